@@ -1,0 +1,51 @@
+// Package sockets holds what the client port and the peer port both need:
+// binding, accepting, telling TLS from plaintext, and writing without waiting.
+package sockets
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+)
+
+// Listen binds a TCP address. A backlog below 1 leaves the system's.
+func Listen(addr string, backlog int, keepAlive bool) (net.Listener, error) {
+	config := net.ListenConfig{KeepAlive: -1}
+	if keepAlive {
+		config.KeepAlive = 0
+	}
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), "tcp", addr)
+	if err != nil || backlog < 1 {
+		return listener, err
+	}
+	if err := setBacklog(listener.(*net.TCPListener), backlog); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	return listener, nil
+}
+
+// Accept passes each new connection to adopt until the listener is closed. A
+// failure of either, typically for want of descriptors, is logged and makes the
+// next attempt wait.
+func Accept(listener net.Listener, complaints *Complaints, adopt func(net.Conn) error) {
+	var wait time.Duration
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			err = adopt(conn)
+		}
+		if err == nil {
+			wait = 0
+			continue
+		}
+		complaints.Warn("", "cannot accept a connection", "listen", listener.Addr().String(), "error", err)
+		wait = min(2*wait+time.Millisecond, 100*time.Millisecond)
+		time.Sleep(wait)
+	}
+}

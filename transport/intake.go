@@ -1,0 +1,69 @@
+package transport
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+)
+
+// buffers lends storage to connections for only as long as they hold bytes.
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) get() *bytes.Buffer {
+	if buffer, ok := b.pool.Get().(*bytes.Buffer); ok {
+		return buffer
+	}
+	return new(bytes.Buffer)
+}
+
+func (b *buffers) put(buffer *bytes.Buffer) {
+	if buffer.Cap() <= 4*readSize {
+		buffer.Reset()
+		b.pool.Put(buffer)
+	}
+}
+
+// intake is the input side of a connection, the same for every transport. All
+// but resumed belongs to the goroutine that calls the handler.
+type intake struct {
+	handler Handler
+	buffers *buffers
+	held    *bytes.Buffer // offered and not consumed; nil if there is none
+	paused  bool
+	resumed atomic.Bool // Resume was called since the last Receive began
+}
+
+func (in *intake) Pause() { in.paused = true }
+
+// offer shows the handler what is held, followed by fresh.
+func (in *intake) offer(fresh []byte) {
+	in.paused = false
+	in.resumed.Store(false)
+	if in.held != nil {
+		in.held.Write(fresh)
+		in.held.Next(in.handler.Receive(in.held.Bytes()))
+		if in.held.Len() == 0 {
+			in.discard()
+		}
+	} else if rest := fresh[in.handler.Receive(fresh):]; len(rest) > 0 {
+		in.held = in.buffers.get()
+		in.held.Write(rest)
+	}
+}
+
+func (in *intake) discard() {
+	if in.held != nil {
+		in.buffers.put(in.held)
+		in.held = nil
+	}
+}
+
+// phase is how far a connection is from its end. It only advances.
+type phase = int32
+
+const (
+	open      phase = iota
+	finishing       // sending the backlog; input is read and dropped
+	lingering       // our side is shut; waiting for the peer's
+	ended
+)
