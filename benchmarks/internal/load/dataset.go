@@ -1,0 +1,203 @@
+package load
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/zabra/zabra/benchmarks/internal/raw"
+	"github.com/zabra/zabra/wire"
+)
+
+// Dataset is the nodes that a load works on: /load-xxxxxx/0000/000 and so on.
+type Dataset struct {
+	Nodes     int
+	PerParent int
+	ValueSize int
+	// PerMulti above 1 creates that many nodes in each transaction, which is quicker.
+	PerMulti int
+	// Canned expects node 0's value from every node, as a null server gives it.
+	Canned bool
+
+	root                      string
+	parentDigits, childDigits int
+	owned                     bool // Create made the root, or may have.
+}
+
+// NewDataset names a dataset under a random root, without creating it.
+func NewDataset(nodes, perParent, valueSize int) *Dataset {
+	d := &Dataset{Nodes: nodes, PerParent: perParent, ValueSize: valueSize}
+	d.root = "/load-" + strings.ToLower(rand.Text()[:6])
+	d.parentDigits = max(4, len(strconv.Itoa(d.parents()-1)))
+	d.childDigits = len(strconv.Itoa(perParent - 1))
+	return d
+}
+
+// Root is the node that holds all the others.
+func (d *Dataset) Root() string { return d.root }
+
+// Path returns a node's path.
+func (d *Dataset) Path(node int) string { return string(d.appendPath(nil, node)) }
+
+// Parent returns the path of a node's parent.
+func (d *Dataset) Parent(node int) string { return string(d.appendParent(nil, node)) }
+
+func (d *Dataset) parents() int { return (d.Nodes + d.PerParent - 1) / d.PerParent }
+
+// siblings counts the children of a node's parent.
+func (d *Dataset) siblings(node int) int {
+	return min(d.PerParent, d.Nodes-node/d.PerParent*d.PerParent)
+}
+
+func (d *Dataset) appendParent(b []byte, node int) []byte {
+	return appendName(append(b, d.root...), uint32(node)/uint32(d.PerParent), d.parentDigits)
+}
+
+func (d *Dataset) appendPath(b []byte, node int) []byte {
+	return appendName(d.appendParent(b, node), uint32(node)%uint32(d.PerParent), d.childDigits)
+}
+
+func appendName(b []byte, n uint32, digits int) []byte {
+	b = append(b, "/0000000000"[:1+digits]...)
+	for i := len(b) - 1; n > 0; i, n = i-1, n/10 {
+		b[i] += byte(n % 10)
+	}
+	return b
+}
+
+// scratch lends the path and value of one request at a time, without allocating.
+type scratch struct{ path, value []byte }
+
+func (s *scratch) lend(path []byte) string {
+	s.path = path
+	return unsafe.String(unsafe.SliceData(path), len(path))
+}
+
+func (s *scratch) pathOf(d *Dataset, node int) string { return s.lend(d.appendPath(s.path[:0], node)) }
+
+func (s *scratch) valueOf(d *Dataset, node int, nonce uint64) []byte {
+	s.value = AppendValue(s.value[:0], d.ValueSize, node, nonce)
+	return s.value
+}
+
+// Create creates the nodes. Whether or not it succeeds, Remove undoes it.
+func (d *Dataset) Create(ctx context.Context, servers raw.Servers) error {
+	session, err := servers.Open(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer session.End()
+	_, err = session.Call(raw.Request{Op: wire.OpCreate, Path: d.root})
+	_, refused := errors.AsType[wire.Code](err)
+	d.owned = !refused
+	if err == nil {
+		err = session.Pipeline(ctx, d.parents(), func(i int) raw.Request {
+			return raw.Request{Op: wire.OpCreate, Path: d.Parent(i * d.PerParent)}
+		}, nil)
+	}
+	if err == nil {
+		err = d.createLeaves(ctx, session)
+	}
+	if err != nil {
+		return fmt.Errorf("creating %s: %w", d.root, err)
+	}
+	return nil
+}
+
+func (d *Dataset) createLeaves(ctx context.Context, session *raw.Session) error {
+	step := max(d.PerMulti, 1)
+	parts, space := make([]raw.Request, step), make([]scratch, step)
+	request := func(i int) raw.Request {
+		count := min(step, d.Nodes-i*step)
+		for j := range count {
+			node := i*step + j
+			value := space[j].valueOf(d, node, scramble(^uint64(node)))
+			parts[j] = raw.Request{Op: wire.OpCreate, Path: space[j].pathOf(d, node), Data: value}
+		}
+		if step == 1 {
+			return parts[0]
+		}
+		return raw.Request{Op: wire.OpMulti, Parts: parts[:count]}
+	}
+	var want scratch
+	check := func(i int, reply *raw.Reply) error {
+		if step > 1 && reply.Code == wire.OK && reply.Body.MultiHeader().Op != wire.OpCreate {
+			return errors.New("a multi was refused")
+		}
+		if path, _ := reply.Body.BorrowText(); reply.Code == wire.OK && path != want.pathOf(d, i*step) {
+			return fmt.Errorf("asked for %s, but the server created %q", d.Path(i*step), path)
+		}
+		return reply.Err()
+	}
+	return session.Pipeline(ctx, (d.Nodes+step-1)/step, request, check)
+}
+
+// ReadAll reads and checks every node once, on the first server.
+func (d *Dataset) ReadAll(ctx context.Context, servers raw.Servers) error {
+	session, err := servers.Open(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer session.End()
+	var space scratch
+	replies := checker{data: d}
+	return session.Pipeline(ctx, d.Nodes,
+		func(node int) raw.Request { return raw.Request{Op: wire.OpGetData, Path: space.pathOf(d, node)} },
+		func(node int, reply *raw.Reply) error { return replies.check(wire.OpGetData, node, reply) })
+}
+
+// Remove deletes whatever Create and the loads have made, through the first
+// server that lets it. It takes no context, since it must run after a cancellation.
+func (d *Dataset) Remove(servers raw.Servers) (err error) {
+	if !d.owned {
+		return nil
+	}
+	for i := range servers.Addresses {
+		if err = d.removeThrough(servers, i); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("could not remove %s, so delete it by hand: %w", d.root, err)
+}
+
+func (d *Dataset) removeThrough(servers raw.Servers, nth int) error {
+	ctx := context.Background()
+	session, err := servers.Open(ctx, nth)
+	if err != nil {
+		return err
+	}
+	defer session.End()
+	reply, err := session.Call(raw.Request{Op: wire.OpGetChildren, Path: d.root})
+	if errors.Is(err, wire.ErrNoNode) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, name := range reply.Body.Texts() {
+		if err := removeFamily(ctx, session, d.root+"/"+name); err != nil {
+			return err
+		}
+	}
+	_, err = session.Call(raw.Request{Op: wire.OpDelete, Path: d.root})
+	return err
+}
+
+// removeFamily deletes a node and its children. It asks what is there, so that
+// cleaning up after an interrupted Create takes no longer than that did.
+func removeFamily(ctx context.Context, session *raw.Session, parent string) error {
+	reply, err := session.Call(raw.Request{Op: wire.OpGetChildren, Path: parent})
+	if err != nil && !errors.Is(err, wire.ErrNoNode) {
+		return err
+	}
+	names := reply.Body.Texts()
+	return session.Pipeline(ctx, len(names)+1, func(i int) raw.Request {
+		if i == len(names) {
+			return raw.Request{Op: wire.OpDelete, Path: parent}
+		}
+		return raw.Request{Op: wire.OpDelete, Path: parent + "/" + names[i]}
+	}, raw.Ignoring(wire.ErrNoNode))
+}
