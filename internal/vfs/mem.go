@@ -172,7 +172,7 @@ func (m *Mem) MkdirAll(dir string) error {
 		for name := range components(dir) {
 			if parent.entries[name] == nil {
 				parent.change(dirChange{add: name, node: newMemDir()})
-				parent.durable[name] = parent.entries[name]
+				parent.sync()
 			}
 			var ok bool
 			if parent, ok = parent.entries[name].(*memDir); !ok {
@@ -259,7 +259,7 @@ func (m *Mem) Remove(path string) error {
 // SyncDir implements [FS].
 func (m *Mem) SyncDir(dir string) error {
 	return m.inDir("sync", dir, dir, func(d *memDir) error {
-		d.settle(func() bool { return true })
+		d.sync()
 		return nil
 	})
 }

@@ -97,3 +97,5 @@ func (d *memDir) walk(dir string, visit func(path string, data *memData)) {
 		}
 	}
 }
+
+func (d *memDir) sync() { d.settle(func() bool { return true }) }

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/zabra/zabra/snapshot"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/txnlog"
+	"github.com/zabra/zabra/wire"
+)
+
+// Archive is a stopped server's store, locked and open for reading only.
+// One goroutine at a time uses it.
+type Archive struct {
+	history *history
+	record  stateRecord
+}
+
+// OpenArchive opens a store without changing it. If there is none, the error
+// is ErrNotFound.
+func OpenArchive(o Options) (*Archive, error) {
+	d := &directories{Options: o.withDefaults()}
+	a, err := d.openArchive()
+	if err != nil {
+		d.unlock()
+	}
+	return a, err
+}
+
+func (d *directories) openArchive() (*Archive, error) {
+	for _, dir := range []string{d.root(), d.logRoot()} {
+		// If one is missing, identify has the better message.
+		if err := d.lock(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("cannot use the data directory: %w", err)
+		}
+	}
+	record, _, err := d.identify()
+	switch {
+	case err != nil:
+		return nil, err
+	case record.Repairing:
+		return nil, fmt.Errorf("%s is incomplete: its server was repairing itself from the leader", d.root())
+	case record.history.number == 0:
+		return nil, fmt.Errorf("%w in %s", ErrNotFound, d.DataDir)
+	}
+	h, options := d.history(record.history), d.logOptions(record.history)
+	options.ReadOnly = true
+	if h.log, err = txnlog.Open(options); err != nil {
+		return nil, err
+	}
+	return &Archive{history: h, record: record}, nil
+}
+
+// State returns the stored state.
+func (a *Archive) State() State { return a.record.State }
+
+// Log returns the log, for its Base, Last and Committed.
+func (a *Archive) Log() *txnlog.Log { return a.history.log }
+
+// Latest returns the tree after every intact batch, also those past the recorded
+// commit point: they may have been acknowledged.
+func (a *Archive) Latest() (*Recovered, error) { return a.At(everything) }
+
+// At returns the tree after the last transaction at or before z.
+func (a *Archive) At(z wire.Zxid) (*Recovered, error) {
+	return a.history.recover(a.record.seeded, everything, z)
+}
+
+// Transactions visits in order those in the log that are later than after. Each
+// is valid only during its visit. An error from visit ends the walk.
+func (a *Archive) Transactions(after wire.Zxid, visit func(*tree.Txn) error) error {
+	var txn tree.Txn
+	return eachBatch(a.Log(), max(after, a.Log().Base()), everything, func(b txnlog.Batch) error {
+		return eachTxn(b, &txn, func(txn *tree.Txn) error {
+			if txn.Zxid <= after {
+				return nil
+			}
+			return visit(txn)
+		})
+	})
+}
+
+// SnapshotCheck is the result of verifying one snapshot.
+type SnapshotCheck struct {
+	Path       string
+	Start, End wire.Zxid
+	Err        error
+}
+
+// VerifySnapshots checks the checksums of every snapshot, newest first.
+func (a *Archive) VerifySnapshots() ([]SnapshotCheck, error) {
+	h := a.history
+	files, err := h.snapshots()
+	checks := make([]SnapshotCheck, len(files))
+	for i, f := range files {
+		checks[i] = SnapshotCheck{Path: h.path(f), Start: f.start, End: f.end, Err: h.read(f, snapshot.Verify)}
+	}
+	return checks, err
+}
+
+// Close unlocks the directories.
+func (a *Archive) Close() error {
+	defer a.history.dirs.unlock()
+	return a.history.log.Close()
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/zabra/zabra/snapshot"
+)
+
+// Purge removes what is older than the newest Options.KeepSnapshots snapshots
+// that verify, except for log that a Sender still holds. It reads each snapshot
+// once, so it belongs in the background.
+func (s *Store) Purge() error {
+	if s.dirs.KeepAll {
+		return nil
+	}
+	h := s.current.Load()
+	if err := h.purge(); err != nil && !h.retired.Load() {
+		return fmt.Errorf("cannot purge old data: %w", err)
+	}
+	return nil
+}
+
+func (h *history) purge() error {
+	h.purging.Lock()
+	defer h.purging.Unlock()
+	files, err := h.snapshots()
+	if err != nil {
+		return err
+	}
+	through, kept := everything, 0
+	for ; kept < h.dirs.KeepSnapshots; files = files[1:] {
+		if kept+len(files) < h.dirs.KeepSnapshots {
+			return nil
+		}
+		switch err := h.verify(files[0]); {
+		case err == nil:
+			through, kept = min(through, files[0].start), kept+1
+		case IsCorruption(err):
+			h.dirs.Logger.Warn("a snapshot is damaged, and does not count among those kept", "error", err)
+		default:
+			return err
+		}
+	}
+	// The newest may have been named an instant ago.
+	if err := h.dirs.FS.SyncDir(h.dir); err != nil {
+		return err
+	}
+	for _, f := range files {
+		if err := h.dirs.FS.Remove(h.path(f)); err != nil {
+			return err
+		}
+		delete(h.verified, f)
+	}
+	h.mu.Lock()
+	for _, held := range h.holds {
+		through = min(through, held)
+	}
+	h.mu.Unlock()
+	return h.log.Purge(through)
+}
+
+func (h *history) verify(f snapshotFile) error {
+	if h.verified[f] {
+		return nil
+	}
+	err := h.read(f, snapshot.Verify)
+	h.verified[f] = err == nil
+	return err
+}
