@@ -1,0 +1,133 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"sync"
+)
+
+// Lock is a mutual exclusion lock that this session holds, or a leadership.
+// It is safe for concurrent use.
+type Lock struct {
+	claim    *claim
+	released sync.Once
+	gone     chan struct{} // closed when the release has finished
+	goneErr  error
+
+	mu       sync.Mutex // guards the rest
+	held     context.Context
+	drop     context.CancelCauseFunc
+	unlocked bool
+}
+
+// Lock waits for the lock at path, which contenders get in their order of
+// arrival. Missing nodes on the way to it are made as containers. If ctx ends
+// first, the client leaves the queue. The lock is not reentrant.
+//
+// Do the guarded work under [Lock.Context], give [Lock.Token] to whatever it
+// writes to, and always call [Lock.Unlock].
+func (c *Client) Lock(ctx context.Context, path string) (*Lock, error) {
+	return c.Campaign(ctx, path, nil)
+}
+
+// Token is the fencing token: it is greater than that of every earlier holder.
+// A store that refuses tokens below the highest it has seen is safe even from
+// a holder that was paused, and has yet to learn of its loss.
+func (l *Lock) Token() Zxid { return l.claim.token }
+
+// Path returns the ephemeral node that stands for this holder. A [CheckOp] on
+// it makes a multi succeed only while the lock is held.
+func (l *Lock) Path() string { return l.claim.node }
+
+// Context ends as soon as the lock is in doubt: the connection is lost, the
+// session ends, the node is deleted or Unlock is called. [context.Cause] says
+// which. A silent server ends it a third of the session timeout before the
+// session can expire.
+func (l *Lock) Context() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.held
+}
+
+// Confirm waits for a server and asks whether the lock is still held. If so,
+// nobody else has held it meanwhile, and Context returns a fresh context.
+func (l *Lock) Confirm(ctx context.Context) error {
+	return l.claim.client.retry(ctx, func() error {
+		if err := l.claim.client.Sync(ctx); err != nil {
+			return err
+		}
+		return l.hold(ctx)
+	})
+}
+
+// hold ties the lock's context to its node, and to the connection that saw the node.
+func (l *Lock) hold(ctx context.Context) error {
+	c := l.claim.client
+	cn, err := c.connection(ctx)
+	if err != nil {
+		return err
+	}
+	w, err := l.watchNode(ctx)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err = context.Cause(cn.trust); l.unlocked {
+		err = ErrClosed
+	}
+	if err != nil || l.held != nil && l.held.Err() == nil {
+		w.Close()
+		return err
+	}
+	held, drop := context.WithCancelCause(cn.trust)
+	l.held, l.drop = held, drop
+	c.spawn(func() { drop(l.awaitLoss(held, w)) })
+	return nil
+}
+
+func (l *Lock) watchNode(ctx context.Context) (*Watch, error) {
+	_, _, w, err := l.claim.client.GetWatch(ctx, l.claim.node)
+	if errors.Is(err, ErrNoNode) {
+		return nil, l.claim.lost()
+	}
+	return w, err
+}
+
+func (l *Lock) awaitLoss(held context.Context, w *Watch) error {
+	for {
+		event, err := w.Next(held)
+		w.Close()
+		if err != nil {
+			return err
+		}
+		if event.Type == EventDeleted {
+			return l.claim.lost()
+		}
+		if w, err = l.watchNode(held); err != nil {
+			return err
+		}
+	}
+}
+
+// Unlock ends the lock's context and deletes its node. If ctx ends first, the
+// client goes on trying for as long as the session lasts. It is no error to
+// unlock a lock that was lost, or to unlock twice.
+func (l *Lock) Unlock(ctx context.Context) error {
+	l.released.Do(func() {
+		l.mu.Lock()
+		l.unlocked = true
+		l.drop(ErrClosed)
+		l.mu.Unlock()
+		l.claim.client.spawn(func() {
+			defer close(l.gone)
+			l.goneErr = l.claim.withdraw()
+		})
+	})
+	select {
+	case <-l.gone:
+		return l.goneErr
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

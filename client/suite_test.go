@@ -1,0 +1,44 @@
+package client_test
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/zabra/zabra/internal/testbed"
+)
+
+// suite runs unchanged on Zabra and on ZooKeeper.
+var suite = []func(*fixture){
+	readsAndWrites, errorsNameThePath, badInputIsRefusedLocally, kindsOfNode, nilAndLargeData,
+	multiIsAtomic, multiReadFailsByPart, pipelineKeepsOrder, goroutinesGetTheirOwnReplies,
+	chrootHidesTheRest, aclsAndIdentities, badCredentialEndsTheClient, closeEndsTheSession,
+
+	oneShotWatches, persistentWatches, closingAWatchSparesOthers, slowWatcherIsToldOfTheGap,
+	watchesSurviveAnOutage, manyWatchesAreRestored,
+
+	statesAreToldInOrder, credentialsAreRestored, lostWriteIsNotRetried, unsentWriteIsKnownToHaveFailed,
+	silentServerIsLeft, expiryIsFinal,
+
+	lockQueuesInOrder, lockSurvivesLostMessages, abandonedLockLeavesTheQueue, lockInDoubtIsConfirmed,
+	lockIsLostWithItsNode, lockIsInDoubtBeforeItMoves, electionIsObserved,
+	cacheFollowsTheTree, cacheRecoversFromAnOutage, cacheSurvivesLostReplies,
+}
+
+func TestSuite(t *testing.T) { runSuite(t, testbed.Zabra) }
+
+func runSuite(t *testing.T, kind testbed.Kind) {
+	cluster := startCluster(t, testbed.Options{
+		Kind:       kind,
+		Settings:   map[string]string{"tickTime": "100", "maxSessionTimeout": "60000"},
+		Properties: map[string]string{"zookeeper.extendedTypesEnabled": "true"},
+	})
+	for _, test := range suite {
+		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+		t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {
+			t.Parallel()
+			test(newFixture(t, kind, cluster.Addrs()...))
+		})
+	}
+}
