@@ -1,0 +1,191 @@
+package tree
+
+import (
+	"fmt"
+
+	"github.com/zabra/zabra/wire"
+)
+
+// scratch is what Apply reuses from call to call.
+type scratch struct {
+	hashes   []effectHashes
+	held     []int  // the shards that are locked
+	isHeld   []bool // by shard
+	outcomes []Outcome
+}
+
+type effectHashes struct{ node, parent uint64 }
+
+// emptied readies a slice for reuse. It lets go of what the items point to, and
+// of the room that one huge transaction needed.
+func emptied[T any](items []T) []T {
+	if cap(items) > 4096 {
+		return nil
+	}
+	clear(items)
+	return items[:0]
+}
+
+// Apply makes the transaction's changes visible all at once. It returns an
+// outcome for each Create, SetData and SetACL effect, valid until the next call.
+// Calls must not overlap. The transaction must have been prepared against the
+// history that the tree holds: Apply panics if it does not fit.
+func (t *Tree) Apply(txn *Txn) []Outcome {
+	t.applying.Lock()
+	defer t.unlockAll()
+	t.scratch.outcomes = emptied(t.scratch.outcomes)
+	t.lockShards(txn)
+	t.advanceSession(txn)
+	for i := range txn.Effects {
+		t.applyEffect(txn, &txn.Effects[i], t.scratch.hashes[i])
+	}
+	t.publishUsage()
+	t.applied.Store(int64(txn.Zxid))
+	return t.scratch.outcomes
+}
+
+// lockShards takes every lock before the first event goes out, or a client could
+// hear of one step and then read the state before the next. Any order will do:
+// there is one writer, and a reader holds one shard.
+func (t *Tree) lockShards(txn *Txn) {
+	t.scratch.hashes = emptied(t.scratch.hashes)
+	for i := range txn.Effects {
+		var hashes effectHashes
+		switch e := &txn.Effects[i]; e.Kind {
+		case Create, Delete:
+			hashes = effectHashes{node: t.lockPath(e.Path), parent: t.lockPath(Parent(e.Path))}
+		case SetData, SetACL:
+			hashes.node = t.lockPath(e.Path)
+		}
+		t.scratch.hashes = append(t.scratch.hashes, hashes)
+	}
+}
+
+func (t *Tree) lockPath(path string) (hash uint64) {
+	hash = t.hasher.hash(path)
+	if i := t.shardIndex(hash); !t.scratch.isHeld[i] {
+		t.shards[i].mu.Lock()
+		t.scratch.isHeld[i] = true
+		t.scratch.held = append(t.scratch.held, i)
+	}
+	return hash
+}
+
+func (t *Tree) unlockAll() {
+	for _, i := range t.scratch.held {
+		t.scratch.isHeld[i] = false
+		t.shards[i].mu.Unlock()
+	}
+	t.scratch.held = t.scratch.held[:0]
+	t.applying.Unlock()
+}
+
+func (t *Tree) applyEffect(txn *Txn, e *Effect, hashes effectHashes) {
+	switch e.Kind {
+	case Create:
+		t.create(txn, e, hashes)
+	case Delete:
+		t.delete(txn, e, hashes)
+	case SetData:
+		t.setData(txn, e, t.mustFind(txn, hashes.node, e.Path))
+	case SetACL:
+		t.setACL(e, t.mustFind(txn, hashes.node, e.Path))
+	case PutSession:
+		t.putSession(txn.sessionRecord())
+	case CloseSession:
+		if s := t.sessions[txn.Session]; s != nil && len(s.ephemerals) > 0 {
+			misfit(txn, "its session still has ephemerals")
+		}
+		t.removeSession(txn.Session)
+	}
+}
+
+func (t *Tree) create(txn *Txn, e *Effect, hashes effectHashes) {
+	parent, s := t.mustFind(txn, hashes.parent, Parent(e.Path)), t.shard(hashes.node)
+	switch {
+	case s.find(hashes.node, e.Path) != nil:
+		misfit(txn, "%q exists", e.Path)
+	case parent.kind == Ephemeral:
+		misfit(txn, "the parent of %q is ephemeral", e.Path)
+	case e.Mode.IsEphemeral() && t.sessions[txn.Session] == nil:
+		misfit(txn, "the owner of %q is unknown", e.Path)
+	}
+	n := e.newNode(txn, t.acls)
+	s.insert(&t.hasher, hashes.node, n)
+	t.addChild(parent, n)
+	t.enroll(n)
+	t.updateParent(txn, e, parent)
+	t.quotas.charge(e.Path, 1, int64(n.dataSize()))
+	t.startQuota(n)
+	t.report(e, n)
+	t.notify(txn, wire.EventCreated, n)
+	t.notify(txn, wire.EventChildrenChanged, parent)
+}
+
+func (t *Tree) delete(txn *Txn, e *Effect, hashes effectHashes) {
+	n, parent := t.mustFind(txn, hashes.node, e.Path), t.mustFind(txn, hashes.parent, Parent(e.Path))
+	if n.children != nil {
+		misfit(txn, "%q has children", e.Path)
+	}
+	t.shard(hashes.node).remove(&t.hasher, hashes.node, n)
+	parent.removeChild(n)
+	t.withdraw(n)
+	t.updateParent(txn, e, parent)
+	t.quotas.charge(e.Path, -1, -int64(n.dataSize()))
+	t.quotas.end(e.Path)
+	t.notify(txn, wire.EventDeleted, n)
+	t.notify(txn, wire.EventChildrenChanged, parent)
+}
+
+func (t *Tree) updateParent(txn *Txn, e *Effect, parent *node) {
+	t.digest -= parent.digest()
+	e.assignParent(txn, parent)
+	t.digest += parent.digest()
+}
+
+func (t *Tree) setData(txn *Txn, e *Effect, n *node) {
+	growth := int64(len(e.Data)) - int64(n.dataSize())
+	t.digest -= n.digest()
+	e.assignData(txn, n)
+	t.digest += n.digest()
+	t.counts.Bytes += growth
+	t.quotas.charge(e.Path, 0, growth)
+	if quota := t.quotas.shownBy(e.Path); quota != nil {
+		t.showUsage(quota)
+	}
+	t.report(e, n)
+	t.notify(txn, wire.EventDataChanged, n)
+}
+
+func (t *Tree) setACL(e *Effect, n *node) {
+	old := n.acl
+	t.digest -= n.digest()
+	e.assignACL(n, t.acls)
+	t.digest += n.digest()
+	n.acl.users++
+	t.acls.release(old)
+	t.report(e, n)
+}
+
+func (t *Tree) report(e *Effect, n *node) {
+	t.scratch.outcomes = append(t.scratch.outcomes, Outcome{Path: e.Path, Stat: n.stat()})
+}
+
+func (t *Tree) notify(txn *Txn, event wire.EventType, n *node) {
+	if t.observer != nil {
+		t.observer.NodeChanged(txn.Zxid, event, n.path(), n.acl.entries)
+	}
+}
+
+func (t *Tree) mustFind(txn *Txn, hash uint64, path string) *node {
+	n := t.shard(hash).find(hash, path)
+	if n == nil {
+		misfit(txn, "%q is missing", path)
+	}
+	return n
+}
+
+func misfit(txn *Txn, format string, args ...any) {
+	panic(fmt.Sprintf("tree: transaction %v (%v, session %v) does not fit: %s",
+		txn.Zxid, txn.Op, txn.Session, fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,84 @@
+package tree
+
+import (
+	"iter"
+
+	"github.com/google/btree"
+)
+
+const childIndexDegree = 32
+
+func pathLess(a, b *node) bool { return a.path() < b.path() }
+
+func (n *node) numChildren() int {
+	if n.children == nil {
+		return 0
+	}
+	return n.children.Len()
+}
+
+func (t *Tree) addChild(parent, child *node) {
+	if parent.children == nil {
+		parent.ownTraits()
+		parent.children = btree.NewWithFreeListG(childIndexDegree, pathLess, t.freeList)
+	}
+	parent.children.ReplaceOrInsert(child)
+}
+
+func (n *node) removeChild(child *node) {
+	if n.children.Delete(child); n.children.Len() == 0 {
+		n.children = nil
+	}
+}
+
+// eachDescendant is for those who hold the apply lock.
+func (n *node) eachDescendant(visit func(*node)) {
+	if n.children == nil {
+		return
+	}
+	n.children.Ascend(func(child *node) bool {
+		visit(child)
+		child.eachDescendant(visit)
+		return true
+	})
+}
+
+// nameOffset is where the name begins in the path of each child of parent.
+func nameOffset(parent string) int {
+	if parent == "/" {
+		return 1
+	}
+	return len(parent) + 1
+}
+
+// ChildSet is the names of a node's children at one moment. It needs no lock,
+// and later transactions do not change it. The zero value is empty.
+type ChildSet struct {
+	index  *btree.BTreeG[*node]
+	parent string
+}
+
+// Len returns the number of children.
+func (c ChildSet) Len() int {
+	if c.index == nil {
+		return 0
+	}
+	return c.index.Len()
+}
+
+// All yields the names in byte order. A name that is kept for long should be
+// cloned, since it shares its memory with the child's data.
+func (c ChildSet) All() iter.Seq[string] { return c.From("") }
+
+// From is like All, but leaves out the names that sort before first.
+func (c ChildSet) From(first string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if c.index == nil {
+			return
+		}
+		offset := nameOffset(c.parent)
+		pivot := new(node)
+		pivot.init(c.parent[:offset-1]+"/"+first, nil)
+		c.index.AscendGreaterOrEqual(pivot, func(child *node) bool { return yield(child.path()[offset:]) })
+	}
+}

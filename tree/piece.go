@@ -1,0 +1,112 @@
+package tree
+
+import (
+	"time"
+
+	"github.com/zabra/zabra/wire"
+)
+
+// The kinds of record in a piece.
+const (
+	sessionRecord = iota + 1
+	aclRecord
+	nodeRecord
+)
+
+// Copier encodes a tree in pieces, while transactions go on. One goroutine uses
+// it. The same tree, and the same transactions between the same calls, give the
+// same bytes.
+//
+// A piece stands alone, and is a run of records. Fields are Jute's, except that a
+// num is a signed varint:
+//
+//	session  byte 1 | long id | num timeout in ms | 16 bytes password | long owner | num seq
+//	ACL      byte 2 | vec<ACL>
+//	node     byte 3 | str path | buf data | num ACL, counting this piece's ACL records from 0 |
+//	         num czxid | num mzxid − czxid | num pzxid − czxid | num ctime | num mtime − ctime |
+//	         num version | num aversion | num created | byte kind | num owner, or TTL in ms, or 0
+type Copier struct {
+	pieceSize int
+	sessions  []Session // not yet encoded
+	walker    *walker
+	acls      map[*sharedACL]int // of the current piece
+}
+
+// NewCopier starts a copy. Read Applied before calling it, and again after the last piece.
+func (t *Tree) NewCopier() *Copier {
+	return &Copier{pieceSize: t.pieceSize, sessions: t.Sessions(), walker: newWalker(t), acls: map[*sharedACL]int{}}
+}
+
+// Next returns the next piece, built in buf[:0], and whether to call again. The
+// last piece, which comes with false, may be empty. No lock is held for longer
+// than it takes to note a few hundred pointers.
+func (c *Copier) Next(buf []byte) (piece []byte, more bool) {
+	piece = buf[:0]
+	for ; len(c.sessions) > 0; c.sessions = c.sessions[1:] {
+		if len(piece) >= max(c.pieceSize, 1) {
+			return piece, true
+		}
+		piece = appendSession(piece, &c.sessions[0])
+	}
+	clear(c.acls)
+	// The longest ACL is not counted, or one huge list could be repeated for each node that has it.
+	for longestACL := 0; ; {
+		stored, acl := c.walker.next()
+		if acl == nil {
+			return piece, false
+		}
+		index, known := c.acls[acl]
+		if !known {
+			index, longestACL = len(c.acls), max(longestACL, len(acl.encoded))
+			c.acls[acl] = index
+			piece = append(append(piece, aclRecord), acl.encoded...)
+		}
+		if piece = appendNode(piece, &stored, index); len(piece)-longestACL >= c.pieceSize {
+			return piece, true
+		}
+	}
+}
+
+func appendSession(b []byte, s *Session) []byte {
+	b = appendNum(wire.AppendInt64(append(b, sessionRecord), s.ID), s.Timeout.Milliseconds())
+	return appendNum(wire.AppendInt64(append(b, s.Password[:]...), int64(s.Owner)), s.Seq)
+}
+
+func (d *decoder) session() Session {
+	s := Session{ID: wire.SessionID(d.Int64()), Timeout: time.Duration(d.num32()) * time.Millisecond}
+	copy(s.Password[:], d.Bytes(wire.PasswordSize))
+	s.Owner, s.Seq = ConnID(d.Int64()), d.seq()
+	return s
+}
+
+func appendNode(b []byte, n *Node, acl int) []byte {
+	b = appendNum(wire.AppendBuffer(wire.AppendString(append(b, nodeRecord), n.Path), n.Data), acl)
+	b = appendNum(appendNum(appendNum(b, n.Czxid), n.Mzxid-n.Czxid), n.Pzxid-n.Czxid)
+	b = appendNum(appendNum(b, n.Ctime), n.Mtime-n.Ctime)
+	b = appendNum(appendNum(appendNum(b, n.Version), n.Aversion), n.Created)
+	return appendNum(append(b, byte(n.Kind)), n.lifetime())
+}
+
+// node returns nil if the record is malformed.
+func (d *decoder) node(acls []*sharedACL) *node {
+	n := Node{Path: d.path(), Data: d.Buffer()}
+	acl := d.numWithin(0, int64(len(acls)-1))
+	n.Czxid = wire.Zxid(d.num())
+	n.Mzxid, n.Pzxid = n.Czxid+wire.Zxid(d.num()), n.Czxid+wire.Zxid(d.num())
+	n.Ctime = d.num()
+	n.Mtime = n.Ctime + d.num()
+	n.Version, n.Aversion, n.Created, n.Kind = d.num32(), d.num32(), d.num32(), Kind(d.byte())
+	n.setLifetime(d.num())
+	if d.Err() != nil || !n.valid() {
+		d.Fail()
+		return nil
+	}
+	return newNode(&n, acls[acl])
+}
+
+func (s *Node) valid() bool {
+	if s.Kind == Expiring && (s.TTL < 0 || s.TTL.Milliseconds() > MaxTTLMillis) {
+		return false
+	}
+	return s.Kind <= Expiring && wire.ValidPath(s.Path) && (s.Kind == Persistent || !IsReserved(s.Path))
+}
