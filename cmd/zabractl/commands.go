@@ -1,0 +1,47 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// commands lists every command. To add one, write its constructor in a file of
+// its own and name it here. a.sessionCommand gives a command a client; one that
+// needs none uses a.command, and finds the servers in a.settings.server.
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.addAuthCommand(),
+		a.addWatchCommand(),
+		a.configCommand(),
+		a.createCommand(),
+		a.deleteAllCommand(),
+		a.deleteCommand(),
+		a.delQuotaCommand(),
+		a.getACLCommand(),
+		a.getAllChildrenNumberCommand(),
+		a.getCommand(),
+		a.getEphemeralsCommand(),
+		a.listQuotaCommand(),
+		a.lsCommand(),
+		a.reconfigCommand(),
+		a.setACLCommand(),
+		a.setCommand(),
+		a.setQuotaCommand(),
+		a.statCommand(),
+		a.syncCommand(),
+		a.treeCommand(),
+		a.versionCommand(),
+		a.watchCommand(),
+		a.whoAmICommand(),
+	}
+}
+
+// shellCommands lists the commands that make sense only in the shell.
+func (a *app) shellCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.closeCommand(),
+		a.connectCommand(),
+		a.historyCommand(),
+		a.printWatchesCommand(),
+		a.quitCommand(),
+		a.redoCommand(),
+		a.removeWatchesCommand(),
+	}
+}
