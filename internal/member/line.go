@@ -18,7 +18,7 @@ const anyHost = "0.0.0.0"
 
 var (
 	peerPattern = regexp.MustCompile(`^(\[[^\]]*\]|[^:\[\]]*):([^:]*):([^:]*)(?::([^:]*))?$`)
-	hostPattern = regexp.MustCompile(`^[\pL\pN_.-]+$`)
+	hostPattern = regexp.MustCompile(`^[\w.-]+$`)
 )
 
 // parseServer reads the value of a server line.

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"errors"
+	"path"
+	"regexp"
+	"strings"
+)
+
+const (
+	prometheusProvider = "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider"
+	builtInProvider    = "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"
+	auditPackage       = "org.apache.zookeeper.audit."
+)
+
+func (l *loader) monitoringKeys() []key {
+	a := &l.Admin
+	return []key{
+		row("4lw.commands.whitelist", "srvr", list(&l.Clients.Words), "The four-letter words to answer, separated by commas, or `*`. `srvr` is always answered."),
+		row("admin.enableServer", "true", boolean(&a.Enabled), "Serve the console, `/commands`, `/metrics`, `/healthz` and `/readyz` over HTTP."),
+		row("admin.serverAddress", "0.0.0.0", host(&l.admin.host), "The address to listen on."),
+		row("admin.serverPort", "8080", port(&l.admin.port), "The port; 0 picks a free one. If the default is taken, the server warns and goes on without it."),
+		row("admin.commandURL", "/commands", urlPath(&a.CommandURL), "The path of the commands."),
+		row("admin.idleTimeout", "30000", duration(&a.Idle, 0), "Close an HTTP connection that is idle for this many ms."),
+		row("admin.portUnification", "false", boolean(&a.PortUnification), "Take HTTPS as well, with the `ssl.quorum.*` stores."),
+		row("admin.forceHttps", "false", boolean(&a.ForceHTTPS), "Take only HTTPS."),
+		row("admin.needClientAuth", "false", boolean(&a.NeedClientAuth), "HTTPS callers must show a certificate."),
+		row("admin.snapshot.enabled", "true", boolean(&a.Snapshot), "Allow the `snapshot` command."),
+		row("admin.restore.enabled", "true", boolean(&a.Restore), "Allow the `restore` command."),
+		row("admin.rateLimiterIntervalInMS", "300000", duration(&a.RateLimit, 0), "The least time between two uses of either."),
+		row("zabra.pprof", "false", boolean(&a.Pprof), "Serve Go's profiles at `/debug/pprof/` on the admin port.").withFlag("pprof", ""),
+		row("metricsProvider.className", "", verbatim(&l.metricsClass), "With ZooKeeper's `PrometheusMetricsProvider`, by its full name, `/metrics` also gets a port of its own."),
+		row("metricsProvider.httpHost", "0.0.0.0", host(&l.metrics.host), "The address of that port."),
+		row("metricsProvider.httpPort", "7000", port(&l.metrics.port), "Its number."),
+		row("metricsProvider.exportJvmInfo", "true", boolean(&l.Metrics.ExportRuntime), "Include figures about the process and Go's runtime."),
+	}
+}
+
+var plainPath = regexp.MustCompile(`^(/[\w.~-]+)+$`)
+
+func urlPath(p *string) parser {
+	return func(text string) error {
+		if *p = path.Clean("/" + text); !plainPath.MatchString(*p) {
+			return errors.New("is not a plain path such as /commands")
+		}
+		return nil
+	}
+}
+
+func (l *loader) logKeys() []key {
+	level := func(text string) error {
+		if l.Log.Level.UnmarshalText([]byte(text)) != nil {
+			return errors.New("is not debug, info, warn or error")
+		}
+		return nil
+	}
+	return []key{
+		row("zabra.log.level", "info", level, "The least severe messages to log: `debug`, `info`, `warn` or `error`.").withFlag("log-level", "level"),
+		row("zabra.log.format", "text", oneOf(&l.Log.Format, "text", "json"), "The form of the log, which goes to standard error: `text` or `json`.").withFlag("log-format", "text|json"),
+		row("audit.enable", "false", boolean(&l.Audit.Enabled), "Record every write, with who asked for it."),
+		row("zabra.audit.file", "", verbatim(&l.Audit.File), "The file to append those records to.").byDefault("the server's log"),
+		row("audit.impl.class", "", only("Zabra loads no Java class; see zabra.audit.file", "", auditPackage+"Slf4jAuditLogger", auditPackage+"Log4jAuditLogger"),
+			"A class other than ZooKeeper's own stops the start."),
+	}
+}
+
+// idleKeys lists what ZooKeeper's files hold and Zabra has no use for. A key
+// of the rest of the table wins over a family here.
+func idleKeys() []key {
+	var keys []key
+	for _, group := range []struct{ why, names string }{
+		{"ZooKeeper's server ignores it too", "requireClientAuthScheme jaasLoginRenew"},
+		{"it concerns the JVM or its logging", "jvm.pause.* jmx.* log.dir log.file log.threshold root.logger fips-mode"},
+		{"observers follow the leader, and always write to disk", "observerMasterPort syncEnabled"},
+		{"the transport is chosen by zabra.transport", "serverCnxnFactory nio.* netty.*"},
+		{"zabra.handshakeTimeout bounds that wait", "ssl.handshakeDetectionTimeoutMillis ssl.quorum.handshakeDetectionTimeoutMillis"},
+		{"links between servers follow zabra.peer.heartbeat and zabra.peer.timeout",
+			"cnxTimeout connectToLearnerMasterLimit electionPortBindRetry tcpKeepAlive quorum.cnxn.threads.size multiAddress.* fastleader.*"},
+		{"Zabra bounds its queues in bytes, by zabra.maxInFlightBytes and zabra.connection.maxBufferedBytes",
+			"globalOutstandingLimit connection_throttle_* request_throttle_* request_stale_* throttled_op_wait_time largeRequest*"},
+		{"Zabra has its own file formats",
+			"snapshot.compression.method txnLogSizeLimitInKb digest.enabled closeSessionTxn.enabled serializeLastProcessedZxid.enabled"},
+		{"it tunes a part of ZooKeeper that Zabra does not have",
+			"maxWriteQueuePollTime commitLogCount snapshotSizeFactor commitProcessor.* maxResponseCacheSize maxGetChildrenResponseCacheSize " +
+				"watchManagerName watcherClean* leader.* learner.* observer.* pathStats.* metricsProvider.*"},
+	} {
+		for name := range strings.FieldsSeq(group.names) {
+			keys = append(keys, key{name: name, doc: group.why, idle: true})
+		}
+	}
+	return keys
+}
