@@ -56,8 +56,8 @@ func (d *decoder) path() string {
 	return path
 }
 
-// acl borrows an encoded list, having checked that it decodes.
-func (d *decoder) acl() []byte {
+// BorrowACL reads an access control list without decoding it, for Effect.ACL.
+func BorrowACL(d *wire.Decoder) []byte {
 	start := d.Rest()
 	entries, _ := d.Count(12)
 	for range entries {
@@ -67,3 +67,5 @@ func (d *decoder) acl() []byte {
 	}
 	return start[:len(start)-len(d.Rest())]
 }
+
+func (d *decoder) acl() []byte { return BorrowACL(&d.Decoder) }

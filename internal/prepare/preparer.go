@@ -1,0 +1,173 @@
+// Package prepare turns clients' writes into transactions, on the leader.
+//
+// A write is checked, in ZooKeeper's order, against the tree plus every
+// transaction that has been prepared and not yet applied. One that fails a check
+// still becomes a transaction, which holds only its error, so that its reply keeps
+// its place. A request is dropped, and takes no zxid, if it is a repeat, is out of
+// sequence, or comes from a connection that no longer owns an open session.
+//
+// A Preparer reads the tree without locks. The caller must keep its methods and
+// tree.Apply from overlapping, and must apply all that it prepares, in order, or
+// else discard the Preparer.
+//
+// Each method that takes a batch appends at most one transaction, with the given
+// zxid and time in milliseconds, and reports whether it did.
+package prepare
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// Options are the settings that decide the fate of writes. The zero value has ZooKeeper's defaults.
+type Options struct {
+	Auth         *auth.Registry // nil for the default schemes
+	TTL          bool           // extendedTypesEnabled
+	EnforceQuota bool
+	// MaxNeverUsed is how long a container that never had a child may stay. 0 is for ever.
+	MaxNeverUsed time.Duration
+	// MaxReaped bounds what one call of ReapCandidates returns. 0 is no bound.
+	MaxReaped int
+	Logger    *slog.Logger // nil for none
+}
+
+// Preparer checks the writes of one leadership.
+type Preparer struct {
+	tree    *tree.Tree
+	options Options
+
+	// The state that transactions in flight will leave.
+	nodes    overlay
+	quotas   quotaLedger
+	sessions map[wire.SessionID]*session // those met so far, until their close is applied
+	closing  queue[wire.SessionID]
+	config   []byte // the data of /zookeeper/config
+
+	// The request in hand.
+	txn    tree.Txn
+	steps  []step
+	caller caller
+}
+
+// New returns a Preparer for a tree that has applied the whole history.
+func New(t *tree.Tree, options Options) *Preparer {
+	if options.Auth == nil {
+		options.Auth, _ = auth.NewRegistry(auth.Options{}) // The defaults are valid.
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	return &Preparer{
+		tree: t, options: options,
+		nodes:    overlay{tree: t, pending: map[string]*pendingNode{}},
+		quotas:   quotaLedger{pending: map[*tree.Quota]usage{}},
+		sessions: map[wire.SessionID]*session{},
+		config:   t.Peek(tree.ConfigPath).Data(),
+		caller:   caller{registry: options.Auth},
+	}
+}
+
+// Applied forgets the transactions through zxid, which the tree has applied.
+func (p *Preparer) Applied(zxid wire.Zxid) {
+	p.nodes.forget(zxid)
+	p.quotas.forget(zxid)
+	for id, ok := p.closing.popThrough(zxid); ok; id, ok = p.closing.popThrough(zxid) {
+		delete(p.sessions, id)
+	}
+}
+
+// Prepare takes any request but a reconfig, which it refuses as disabled.
+func (p *Preparer) Prepare(batch []byte, r *Request, zxid wire.Zxid, now int64) (extended []byte, taken bool) {
+	if r.Op == wire.OpCreateSession || r.Op == OpResumeSession {
+		return p.handshake(batch, r, zxid, now)
+	}
+	s := p.admit(r, zxid, now)
+	if s == nil {
+		return batch, false
+	}
+	switch r.Op {
+	case wire.OpCloseSession:
+		p.closeSession(s)
+	case wire.OpReconfig:
+		p.txn.Code = wire.ErrReconfigDisabled
+	default:
+		p.write(s, r)
+	}
+	return p.finish(batch)
+}
+
+// Refuse answers a write with code, which is not OK, without looking at it.
+func (p *Preparer) Refuse(batch []byte, r *Request, code wire.Code, zxid wire.Zxid, now int64) (extended []byte, taken bool) {
+	if p.admit(r, zxid, now) == nil {
+		return batch, false
+	}
+	p.txn.Code = code
+	return p.finish(batch)
+}
+
+// Admits reports whether r, which is not a handshake, would be taken now.
+func (p *Preparer) Admits(r *Request) bool { return p.session(r.Session).expects(r) }
+
+// admit begins the transaction of a request, or returns nil if it is to be dropped.
+func (p *Preparer) admit(r *Request, zxid wire.Zxid, now int64) *session {
+	s := p.session(r.Session)
+	if !s.expects(r) {
+		return nil
+	}
+	s.Seq = r.Seq
+	p.begin(r.Op, zxid, now)
+	p.txn.Session, p.txn.Conn, p.txn.Seq = r.Session, r.Conn, r.Seq
+	p.caller.reset(r.Identities)
+	return s
+}
+
+func (p *Preparer) begin(op wire.Op, zxid wire.Zxid, now int64) {
+	p.Applied(p.tree.Applied()) // Or a quota would count a write twice.
+	p.txn.Op, p.txn.Zxid, p.txn.Time = op, zxid, now
+	p.nodes.begin(zxid)
+}
+
+func (p *Preparer) finish(batch []byte) (extended []byte, taken bool) {
+	batch = tree.AppendTxn(batch, &p.txn)
+	p.txn.Reset()
+	return batch, true
+}
+
+// write checks each step in the light of those before it. All take effect, or none.
+func (p *Preparer) write(s *session, r *Request) {
+	config := p.config
+	p.steps, p.txn.Code = decodeSteps(p.steps[:0], r.Op, r.Body)
+	for i := range p.steps {
+		if p.txn.Code = p.run(s, &p.steps[i]); p.txn.Code == wire.OK {
+			continue
+		}
+		if r.Op == wire.OpMulti && p.txn.Code != wire.ErrMarshalling {
+			p.txn.Steps, p.txn.FailedStep = int32(len(p.steps)), int32(i)
+		}
+		p.nodes.rollBack()
+		p.quotas.rollBack(p.txn.Zxid)
+		p.config = config
+		break
+	}
+	clear(p.steps) // They would keep the request's buffer alive.
+}
+
+func (p *Preparer) run(owner *session, s *step) wire.Code {
+	switch s.op {
+	case wire.OpSetData:
+		return p.setData(s)
+	case wire.OpDelete:
+		return p.delete(s)
+	case wire.OpSetACL:
+		return p.setACL(s)
+	case wire.OpCheck:
+		return p.check(s)
+	}
+	return p.create(owner, s)
+}
+
+func (p *Preparer) emit(e tree.Effect) { p.txn.Effects = append(p.txn.Effects, e) }
