@@ -20,7 +20,7 @@
 //	24  u64 segment number            16  u64 first zxid
 //	32  u64 last zxid before it       24  u64 commit point
 //	40  u64 commit point              32  u64 offset flushed in this segment
-//	48  u64 end, unless open
+//	48  u64 end; file size if open
 //	56  u32 chained checksum so far
 //	60  u32 checksum of the header
 //

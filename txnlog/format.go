@@ -51,7 +51,7 @@ type segmentHeader struct {
 	number    uint64
 	start     position
 	committed wire.Zxid
-	end       int64
+	end       int64 // of the records or, while it is open, of the file
 }
 
 // fileName has the first zxid that the segment can hold, and its number, since
@@ -95,7 +95,7 @@ func decodeSegmentHeader(path string, b []byte) (segmentHeader, error) {
 		committed: wire.Zxid(le.Uint64(b[40:])),
 		end:       int64(le.Uint64(b[48:])),
 	}
-	if h.status > statusCut || h.status != statusOpen && h.end < segmentHeaderSize {
+	if h.status > statusCut || h.end < segmentHeaderSize {
 		return segmentHeader{}, vfs.Corruptf(path, 0, "impossible segment header")
 	}
 	return h, nil

@@ -17,6 +17,7 @@ import (
 const (
 	defaultSegmentSize = 16 << 20
 	minSegmentSize     = 512
+	firstSegmentSize   = 1 << 20 // small, so that a new log is ready at once
 )
 
 var (
@@ -45,7 +46,7 @@ type Options struct {
 	// ID tells this log's segments from those of any other. It should be random.
 	ID uint64
 	// SegmentSize is the size in bytes of a new segment; 0 means 16 MiB.
-	// A larger batch gets a segment of its own.
+	// The first has at most 1 MiB, and a larger batch gets one of its own.
 	SegmentSize int64
 	// NoSync makes Sync return without flushing. Batches then survive the death
 	// of the process, but a power cut may take the newest of them.
@@ -96,7 +97,10 @@ func Create(o Options, base wire.Zxid) (*Log, error) {
 		return nil, err
 	}
 	l.durable, l.committed, l.marked = base, base, true
-	err := l.addSegment(1, position{last: base}, 0)
+	err := l.prepareSpare(min(l.options.SegmentSize, firstSegmentSize), !o.NoSync)
+	if err == nil {
+		err = l.addSegment(1, position{last: base}, 0)
+	}
 	if err == nil {
 		_, err = l.flush(true)
 	}

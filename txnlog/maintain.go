@@ -2,6 +2,17 @@ package txnlog
 
 import "github.com/zabra/zabra/wire"
 
+const (
+	// Writing zeros to a segment ahead of need spares each flush an update of
+	// the file's metadata, but writes every byte twice. That pays as long as
+	// flushes are smaller than this.
+	smallFlush = 64 << 10
+	// Larger writes would make large folios, which a flush writes whole.
+	zeroWriteSize = 4 << 10
+	// A flush finds at most this many zeros queued ahead of it.
+	zeroWriteBack = 256 << 10
+)
+
 // NeedsMaintenance reports whether Maintain has something to do. It is cheap.
 func (l *Log) NeedsMaintenance() bool {
 	l.mu.Lock()
@@ -27,9 +38,10 @@ func (l *Log) Maintain() error {
 		return l.err
 	}
 	spare, seal := l.needsSpare(), l.needsSealing()
+	zeroed := !l.options.NoSync && l.active().tail.offset < l.active().flushes*smallFlush
 	l.mu.Unlock()
 	if spare {
-		if err := l.prepareSpare(); err != nil {
+		if err := l.prepareSpare(l.options.SegmentSize, zeroed); err != nil {
 			return err
 		}
 	}
@@ -39,12 +51,20 @@ func (l *Log) Maintain() error {
 	return nil
 }
 
-func (l *Log) prepareSpare() error {
-	f, err := l.allocate(l.options.SegmentSize)
+func (l *Log) prepareSpare(size int64, zeroed bool) error {
+	f, err := l.allocate(size)
 	if err != nil {
 		return err
 	}
-	if err := f.Sync(); err != nil {
+	for offset := int64(0); zeroed && offset < size && err == nil; offset += zeroWriteBack {
+		if err = writeZeros(f, offset, min(offset+zeroWriteBack, size), zeroWriteSize); err == nil {
+			err = f.WriteBack(offset, zeroWriteBack)
+		}
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	if err != nil {
 		l.discard(f)
 		return err
 	}

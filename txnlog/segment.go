@@ -19,6 +19,7 @@ type segment struct {
 	file      *mappedFile // nil once sealed
 	tail      position
 	flushed   int64
+	flushes   int64
 	index     index // of an old segment, as far as it has been read
 }
 
@@ -104,7 +105,7 @@ func (l *Log) addSegment(number uint64, start position, room int64) error {
 		}
 	}
 	start.offset = segmentHeaderSize
-	h := segmentHeader{logID: l.options.ID, number: number, start: start, committed: l.committed}
+	h := segmentHeader{logID: l.options.ID, number: number, start: start, committed: l.committed, end: f.size}
 	if err := f.mapping.Store(0, h.encode(), nil); err != nil {
 		l.discard(f)
 		return err

@@ -11,14 +11,38 @@ func (l *Log) Sync() (wire.Zxid, error) { return l.flush(!l.options.NoSync) }
 
 // Flush is a Sync that reaches the disk even with Options.NoSync.
 func (l *Log) Flush() error {
+	if l.options.NoSync {
+		l.writeBack()
+	}
 	_, err := l.flush(true)
 	return err
+}
+
+// writeBack does the bulk of a long flush without holding up Sync. It uses
+// handles of its own, so the flush that follows still learns of any failure.
+func (l *Log) writeBack() {
+	l.mu.Lock()
+	spans := l.appendSpans(nil)
+	l.mu.Unlock()
+	for _, s := range spans {
+		if f, err := l.options.FS.Open(s.path); err == nil {
+			_ = f.WriteBack(s.from, s.to-s.from)
+			f.Close()
+		}
+	}
 }
 
 // span is what one flush has to do for one segment.
 type span struct {
 	*segment
 	from, to int64
+}
+
+func (l *Log) appendSpans(spans []span) []span {
+	for _, s := range l.segments[len(l.segments)-l.unsealed:] {
+		spans = append(spans, span{s, s.flushed, s.tail.offset})
+	}
+	return spans
 }
 
 func (l *Log) flush(toDisk bool) (wire.Zxid, error) {
@@ -30,10 +54,7 @@ func (l *Log) flush(toDisk bool) (wire.Zxid, error) {
 		defer l.mu.Unlock()
 		return l.durable, l.err
 	}
-	spans := make([]span, 0, 2)
-	for _, s := range l.segments[len(l.segments)-l.unsealed:] {
-		spans = append(spans, span{s, s.flushed, s.tail.offset})
-	}
+	spans := l.appendSpans(make([]span, 0, 2))
 	last := l.active().tail.last
 	l.mu.Unlock()
 
@@ -52,6 +73,7 @@ func (l *Log) flush(toDisk bool) (wire.Zxid, error) {
 	}
 	if newest := spans[len(spans)-1]; toDisk {
 		newest.flushed = newest.to
+		newest.flushes++
 	}
 	l.durable = last
 	return last, nil

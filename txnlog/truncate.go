@@ -1,7 +1,6 @@
 package txnlog
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/zabra/zabra/internal/vfs"
@@ -76,22 +75,22 @@ func (l *Log) resume(s *segment, debrisEnd int64, later []string) error {
 		return err
 	}
 	s.file = &mappedFile{File: f, path: s.path, nameDurable: true}
+	size, err := f.Size()
+	if err != nil {
+		return err
+	}
+	s.file.size = size
 	if debrisEnd > s.tail.offset || len(later) > 0 || s.status == statusCut {
 		if err := l.erase(s, debrisEnd, later); err != nil {
 			return err
 		}
 	}
 	s.flushed = s.tail.offset
-	size, err := f.Size()
-	if err != nil {
-		return err
-	}
 	// A copy of the directory may have turned the zeros into a hole.
 	if err := f.Allocate(size); err != nil {
 		return err
 	}
 	f.DropCache() // Reading it has left large folios.
-	s.file.size = size
 	s.file.mapping, err = f.Map(size)
 	return err
 }
@@ -102,13 +101,16 @@ func (l *Log) erase(s *segment, debrisEnd int64, later []string) error {
 	if err := s.setStatus(s.file, statusCut, s.tail.offset); err != nil {
 		return err
 	}
-	if err := errors.Join(l.remove(later...), writeZeros(s.file, s.tail.offset, debrisEnd, readSize)); err != nil {
+	if err := l.remove(later...); err != nil {
+		return err
+	}
+	if err := writeZeros(s.file, s.tail.offset, debrisEnd, readSize); err != nil {
 		return err
 	}
 	if err := s.file.Sync(); err != nil {
 		return err
 	}
-	return s.setStatus(s.file, statusOpen, 0)
+	return s.setStatus(s.file, statusOpen, s.file.size)
 }
 
 func writeZeros(f vfs.File, from, to, step int64) error {

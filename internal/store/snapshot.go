@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,6 +153,7 @@ type unfinishedFile struct {
 	file              vfs.File
 	path              string
 	size, writtenBack int64
+	err               error // kept, since the kernel reports a failed write-back only once
 }
 
 func (h *history) createUnfinished() (*unfinishedFile, error) {
@@ -160,19 +162,22 @@ func (h *history) createUnfinished() (*unfinishedFile, error) {
 	return &unfinishedFile{history: h, file: file, path: path}, err
 }
 
-func (f *unfinishedFile) Write(p []byte) (int, error) {
-	n, err := f.file.WriteAt(p, f.size)
+func (f *unfinishedFile) Write(p []byte) (n int, err error) {
+	if f.err != nil {
+		return 0, f.err
+	}
+	n, f.err = f.file.WriteAt(p, f.size)
 	f.size += int64(n)
-	if pending := f.size - f.writtenBack; err == nil && pending >= writeBackInterval {
-		err = f.file.WriteBack(f.writtenBack, pending)
+	if pending := f.size - f.writtenBack; f.err == nil && pending >= writeBackInterval {
+		f.err = f.file.WriteBack(f.writtenBack, pending)
 		f.writtenBack = f.size
 	}
-	return n, err
+	return n, f.err
 }
 
 func (f *unfinishedFile) publish(info snapshot.Info) error {
 	h := f.history
-	if err := f.file.Sync(); err != nil {
+	if err := cmp.Or(f.err, f.file.Sync()); err != nil {
 		return err
 	}
 	if err := f.file.Close(); err != nil {
