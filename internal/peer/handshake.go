@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/zabra/zabra/internal/sasl"
@@ -125,7 +126,7 @@ func (c *conn) authenticate(exchange sasl.Exchange, speaksFirst bool) (err error
 	var token []byte
 	for first := true; ; first = false {
 		if !first || !speaksFirst {
-			if token, err = c.hear(saysToken); err != nil {
+			if token, err = hear(c, saysToken); err != nil {
 				return fmt.Errorf("authentication failed: %w", err)
 			}
 		}
@@ -155,7 +156,7 @@ func (n *Network) admit(c *conn) error {
 	if !decides || c.stream {
 		c.say(saysWelcome, nil)
 	}
-	if _, err := c.hear(saysWelcome); err != nil || c.stream {
+	if _, err := hear(c, saysWelcome); err != nil || c.stream {
 		return err
 	}
 	return n.install(c, decides)
@@ -187,17 +188,17 @@ func (c *conn) refuse(reason error) error {
 	c.say(saysRefused, []byte(reason.Error()))
 	// Closing with its last frame unread would reset the connection under ours.
 	_ = c.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-	_, _ = c.hear(saysRefused)
+	_, _ = hear(c, saysRefused)
 	return reason
 }
 
 // hear reads a handshake frame, and fails unless it is the expected kind.
-func (c *conn) hear(expected byte) (detail []byte, err error) {
+func hear(r io.Reader, expected byte) (detail []byte, err error) {
 	var length uint32
-	if err := binary.Read(c, binary.BigEndian, &length); err != nil {
+	if err := binary.Read(r, binary.BigEndian, &length); err != nil {
 		return nil, err
 	}
-	switch frame, err := readBody(c, length, maxToken); {
+	switch frame, err := readBody(r, length, maxToken); {
 	case err != nil:
 		return nil, err
 	case len(frame) == 0:
