@@ -65,16 +65,24 @@ func Dial(addr string) (*Conn, error) {
 // DialWith connects with the given handshake. If the server refuses the session,
 // the error is wire.ErrSessionExpired.
 func DialWith(addr string, hello wire.Handshake) (*Conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, Patience)
+	c, err := Open(addr)
 	if err != nil {
 		return nil, err
 	}
-	c := NewConn(socket)
 	if err := c.Handshake(hello); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+// Open connects, and sends nothing.
+func Open(addr string) (*Conn, error) {
+	socket, err := net.DialTimeout("tcp", addr, Patience)
+	if err != nil {
+		return nil, err
+	}
+	return NewConn(socket), nil
 }
 
 // NewConn wraps a connection of any kind, and sends nothing.

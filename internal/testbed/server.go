@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -68,13 +69,15 @@ func newServer(c *Cluster, id wire.ServerID) (*Server, error) {
 func (s *Server) String() string { return fmt.Sprintf("%v %d", s.Options.Kind, s.ID) }
 
 // Word sends a four-letter word and returns the answer.
-func (s *Server) Word(word string) (string, error) {
-	conn, err := net.DialTimeout("tcp", s.Addr, wordTimeout)
+func (s *Server) Word(word string) (string, error) { return s.word(word, wordTimeout) }
+
+func (s *Server) word(word string, timeout time.Duration) (string, error) {
+	conn, err := net.DialTimeout("tcp", s.Addr, timeout)
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(wordTimeout)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return "", err
 	}
 	if _, err := io.WriteString(conn, word); err != nil {
@@ -95,8 +98,10 @@ type Status struct {
 }
 
 // Status asks srvr. It fails if the server is not serving.
-func (s *Server) Status() (Status, error) {
-	answer, err := s.Word("srvr")
+func (s *Server) Status() (Status, error) { return s.status(wordTimeout) }
+
+func (s *Server) status(timeout time.Duration) (Status, error) {
+	answer, err := s.word("srvr", timeout)
 	if err != nil {
 		return Status{}, err
 	}
@@ -121,11 +126,16 @@ func (s *Server) Mode() string {
 
 // WaitServing waits until srvr shows a mode. It fails at once if the process ends.
 func (s *Server) WaitServing(ctx context.Context) error {
+	// ZooKeeper never answers a word that comes too early in its start.
+	timeout := 100 * time.Millisecond
 	err := Await(ctx, func() error {
 		if !s.Running() {
 			return nil
 		}
-		_, err := s.Status()
+		_, err := s.status(timeout)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			timeout = min(2*timeout, wordTimeout)
+		}
 		return err
 	})
 	if !s.Running() {

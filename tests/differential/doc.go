@@ -1,0 +1,13 @@
+// Package differential sends the same random scripts to Zabra and to Apache
+// ZooKeeper, and demands the same transcript from both.
+//
+//	go test -tags interop ./tests/differential -operations 1000000 -seed 7 -timeout 1h
+//
+// Sessions take turns, and pipeline within a turn. A transcript holds every reply
+// and event in order, with session ids, zxids and times replaced by names, so that
+// it shows which of them are equal but not what they are.
+//
+// A disagreement is shrunk and printed as a case. Saved in testdata, it is replayed
+// by plain "go test", without ZooKeeper. Scripts steer around the deliberate
+// differences, each of which has a test in the parent directory.
+package differential

@@ -1,0 +1,86 @@
+//go:build interop
+
+package tests
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/zabra/zabra/internal/testbed"
+)
+
+// inNamespace prefixes a command with a mount that only it can see. It needs no privilege.
+func inNamespace(mountArguments, dir string) []string {
+	return []string{"unshare", "--map-root-user", "--mount", "sh", "-c", `mount ` + mountArguments + ` "$0" && exec "$@"`, dir}
+}
+
+// smallDisk returns a directory on a file system of its own, which lasts as long as the test.
+func smallDisk(t *testing.T, size string) string {
+	dir := t.TempDir()
+	line := append(inNamespace("-t tmpfs -o size="+size+" tmpfs", dir), "sh", "-c", "echo mounted && exec sleep infinity")
+	holder := exec.CommandContext(t.Context(), line[0], line[1:]...)
+	holder.Stderr = os.Stderr
+	testbed.DieWithParent(holder)
+	output, err := holder.StdoutPipe()
+	check(t, errors.Join(err, holder.Start()))
+	t.Cleanup(func() { _ = holder.Wait() }) // It is killed.
+	_, err = bufio.NewReader(output).ReadString('\n')
+	check(t, err)
+	return fmt.Sprintf("/proc/%d/root%s", holder.Process.Pid, dir)
+}
+
+func TestInteropFullDisk(t *testing.T) {
+	t.Parallel()
+	for name, keys := range map[string]settings{
+		"log only":       {"preAllocSize": "256"},
+		"with snapshots": {"preAllocSize": "256", "snapCount": "500", "autopurge.purgeInterval": "0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			disk := smallDisk(t, "12m")
+			ballast := filepath.Join(disk, "ballast")
+			check(t, os.WriteFile(ballast, make([]byte, 9<<20), 0o600))
+			keys["dataDir"] = filepath.Join(disk, "data")
+			s := standalone(t, keys)
+			c := connect(t, s)
+			l := newLedger(c, "/ledger")
+			for l.extend(c.Pipeline) == nil {
+				if l.acked > 100_000 {
+					t.Fatal("more was acknowledged than the disk can hold")
+				}
+			}
+			var exit *exec.ExitError
+			if err := s.Wait(t.Context()); !errors.As(err, &exit) || exit.ExitCode() != 1 {
+				t.Errorf("the server ends with %v", err)
+			}
+			if last := s.LogTail(1); !strings.Contains(last, "no space left on device") || !strings.Contains(last, disk) {
+				t.Errorf("its last words are %q", last)
+			}
+
+			check(t, os.Remove(ballast))
+			launch(t, s)
+			c = c.resumeOn(s)
+			check(t, errors.Join(l.audit(c.Pipeline), l.extend(c.Pipeline)))
+		})
+	}
+}
+
+// Kubernetes mounts configuration this way.
+func TestInteropReconfigWithReadOnlyConfigDirectory(t *testing.T) {
+	t.Parallel()
+	c, founders, joiners := reconfigurable(t)
+	for _, s := range c.Servers {
+		useDynamicFile(t, s)
+		s.Options.Wrapper = inNamespace(`--bind -o ro "$0"`, filepath.Dir(s.ConfigFile))
+	}
+	replaceTwoAndRestart(t, founders, joiners, func(members []*testbed.Server) {
+		for _, s := range members {
+			awaitLog(t, s, "read-only file system")
+		}
+	})
+}
