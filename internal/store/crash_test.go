@@ -169,6 +169,19 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	}
 }
 
+func TestWithoutSyncsAnEpochStillImpliesItsHistory(t *testing.T) {
+	for seed := range uint64(10) {
+		disk := vfs.NewMem(seed)
+		o := tiny(disk)
+		o.NoSync = true
+		s := must(start(o, newScript(seed)))
+		s.commit(5)
+		check(s.SetState(State{AcceptedEpoch: 1, CurrentEpoch: 1}))
+		disk.Crash()
+		expectTree(t, o, s)
+	}
+}
+
 // transfer returns a leader, and what it sent while it was being written to.
 func transfer(seed uint64) (*server, *Sender, []byte) {
 	leader := must(start(tiny(vfs.NewMem(1)), newScript(seed)))

@@ -110,7 +110,7 @@ func (h *history) fill(ctx context.Context, t *tree.Tree, zxid wire.Zxid) error 
 		return err
 	}
 	s := &Snapshot{history: h, file: file, copy: newTreeCopy(t, file, h.dirs.Codec)}
-	s.copy.startAt(zxid)
+	s.copy.info.Start = zxid
 	return s.Run(ctx)
 }
 

@@ -276,7 +276,7 @@ func expectRefusal(t *testing.T, err error, damage bool, parts ...string) {
 func tryOpen(o Options) error {
 	s, _, err := Open(o)
 	if err == nil {
-		check(s.Close())
+		err = s.Close()
 	}
 	return err
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
-	"github.com/zabra/zabra/wire"
 )
 
 // writeBackInterval bounds what a flush of the log can find queued ahead of it.
@@ -132,7 +131,7 @@ func (c *treeCopy) step() (done bool, err error) {
 	}
 	var more bool
 	c.piece, more = c.copier.Next(c.piece)
-	end := max(c.tree.Applied(), c.info.Start)
+	end := max(c.tree.Applied(), c.info.Start) // Create may set a later start.
 	if len(c.piece) > 0 {
 		err = c.writer.WritePiece(c.piece)
 	}
@@ -143,9 +142,6 @@ func (c *treeCopy) step() (done bool, err error) {
 	c.piece, c.writer = nil, nil
 	return err == nil, err
 }
-
-// startAt labels a copy of a tree at rest with a later zxid than its own.
-func (c *treeCopy) startAt(z wire.Zxid) { c.info.Start = z }
 
 // unfinishedFile is a snapshot file that recovery would ignore.
 type unfinishedFile struct {
