@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/zabra/zabra/wire"
@@ -22,7 +21,7 @@ type call struct {
 	pooled bool // done is signalled rather than closed, so that it can serve again
 }
 
-var callPool = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1), pooled: true} }}
+func newPooledCall() any { return &call{done: make(chan struct{}, 1), pooled: true} }
 
 // finish hands the call back to its caller.
 func (c *call) finish(err error) {
@@ -104,7 +103,7 @@ func (c *Client) Go(ctx context.Context, op Op) *Pending {
 func (c *Client) Do(ctx context.Context, op Op) (Result, error) { return c.do(ctx, op.request()) }
 
 func (c *Client) do(ctx context.Context, r request) (Result, error) {
-	call := callPool.Get().(*call)
+	call := c.calls.Get().(*call)
 	call.request = r
 	if err := c.send(ctx, call); err != nil {
 		return Result{Err: err}, err
@@ -115,7 +114,7 @@ func (c *Client) do(ctx context.Context, r request) (Result, error) {
 	}
 	result := call.result
 	call.request, call.result = request{}, Result{}
-	callPool.Put(call)
+	c.calls.Put(call)
 	return result, result.Err
 }
 

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +28,7 @@ type Client struct {
 	root    chroot
 	watches watchTable
 	current atomic.Pointer[conn] // nil between connections
+	calls   sync.Pool            // not shared, since a channel cannot cross between synctest bubbles
 
 	// life ends with the session, and its cause says why.
 	life context.Context
@@ -37,15 +41,15 @@ type Client struct {
 	stopped   chan struct{} // closed when the session's goroutine has finished
 	closeOnce sync.Once
 
-	mu          sync.Mutex // guards the rest
-	state       State
-	changed     chan struct{} // closed and replaced with each state
-	untold      []State
-	telling     bool
-	id          wire.SessionID
-	timeout     time.Duration
-	lastFailure error
-	recipes     sync.WaitGroup // added to only while life lasts
+	mu       sync.Mutex // guards the rest
+	state    State
+	changed  chan struct{} // closed and replaced with each state
+	untold   []State
+	telling  bool
+	id       wire.SessionID
+	timeout  time.Duration
+	failures map[endpoint]string // why each address last failed, since the last connection
+	recipes  sync.WaitGroup      // added to only while life lasts
 }
 
 // Connect opens a session. servers is a connect string: host:port pairs
@@ -82,8 +86,9 @@ func Connect(ctx context.Context, servers string, options *Options) (*Client, er
 func newClient(root chroot, options Options) *Client {
 	c := &Client{
 		options: options, root: root, timeout: options.SessionTimeout,
-		stopped: make(chan struct{}), changed: make(chan struct{}),
+		stopped: make(chan struct{}), changed: make(chan struct{}), failures: map[endpoint]string{},
 	}
+	c.calls.New = newPooledCall
 	c.watches = watchTable{root: root, backlog: options.WatchBacklog, byPath: map[string]watchSet{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.trust, c.distrust = context.WithCancelCause(c.life)
@@ -185,10 +190,10 @@ func (c *Client) connection(ctx context.Context) (*conn, error) {
 func (c *Client) noServer() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lastFailure == nil {
-		return ErrNoServer
+	if len(c.failures) == 0 {
+		return fmt.Errorf("%w: none has answered yet", ErrNoServer)
 	}
-	return fmt.Errorf("%w: %s", ErrNoServer, c.lastFailure.Error())
+	return fmt.Errorf("%w: %s", ErrNoServer, strings.Join(slices.Sorted(maps.Values(c.failures)), "; "))
 }
 
 // spawn runs a recipe's goroutine, which must end when the session does.
@@ -205,7 +210,9 @@ func (c *Client) spawn(f func()) {
 func (c *Client) setState(state State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.state = state
+	if c.state = state; state == StateConnected || state == StateReadOnly {
+		clear(c.failures)
+	}
 	close(c.changed)
 	c.changed = make(chan struct{})
 	if c.options.OnState == nil {

@@ -8,4 +8,6 @@ import (
 	"github.com/zabra/zabra/internal/testbed"
 )
 
-func TestInteropSuite(t *testing.T) { runSuite(t, testbed.ZooKeeper) }
+func TestInteropTLSAndSASL(t *testing.T) { testTLSAndSASL(t, testbed.ZooKeeper) }
+func TestInteropEnsemble(t *testing.T)   { testEnsemble(t, testbed.ZooKeeper) }
+func TestInteropSuite(t *testing.T)      { runSuite(t, testbed.ZooKeeper) }

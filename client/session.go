@@ -51,10 +51,10 @@ func (s *session) run() {
 		if c.Err() != nil {
 			break
 		}
-		c.options.Logger.Warn("no connection", "server", server.String(), "error", err)
 		c.mu.Lock()
-		c.lastFailure = fmt.Errorf("%v: %w", server, err)
+		c.failures[server] = fmt.Sprintf("%v: %v", server, err)
 		c.mu.Unlock()
+		c.options.Logger.Warn("no connection", "server", server.String(), "error", err)
 		if s.ring.lapped() {
 			s.backOff()
 		}

@@ -19,7 +19,7 @@ var suite = []func(*fixture){
 	watchesSurviveAnOutage, manyWatchesAreRestored,
 
 	statesAreToldInOrder, credentialsAreRestored, lostWriteIsNotRetried, unsentWriteIsKnownToHaveFailed,
-	silentServerIsLeft, expiryIsFinal,
+	silentServerIsLeft, expiryIsFinal, saslFailsWhereThereIsNone,
 
 	lockQueuesInOrder, lockSurvivesLostMessages, abandonedLockLeavesTheQueue, lockInDoubtIsConfirmed,
 	lockIsLostWithItsNode, lockIsInDoubtBeforeItMoves, electionIsObserved,

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 
@@ -111,7 +113,12 @@ func (f *reconfigFlags) parse() (change client.MembershipChange, version client.
 }
 
 func readProperties(file string) (*properties.Properties, error) {
-	return (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadFile(file)
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	return loader.LoadBytes(bytes.TrimPrefix(text, []byte(byteOrderMark)))
 }
 
 func (a *app) reconfigCommand() *cobra.Command {

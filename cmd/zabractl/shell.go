@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const byteOrderMark = "\ufeff"
+
 // shell runs many commands on one session.
 type shell struct {
 	app     *app
@@ -71,7 +73,7 @@ func (s *shell) scriptReader() func() (string, error) {
 	scanner.Buffer(nil, longestLine)
 	return func() (string, error) {
 		if scanner.Scan() {
-			return strings.TrimPrefix(scanner.Text(), "\ufeff"), nil
+			return strings.TrimPrefix(scanner.Text(), byteOrderMark), nil
 		}
 		if err := scanner.Err(); err != nil {
 			return "", fmt.Errorf("read stdin: %w", err)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -78,9 +77,7 @@ func (a *app) stream(ctx context.Context, c *client.Client, path string, kind wi
 		return err
 	}
 	defer w.Close()
-	if !a.settings.json {
-		fmt.Fprintln(a.errOut, "Watching", path)
-	}
+	a.errOut.print(a.settings.json, map[string]string{"watching": path}, "Watching "+path+"\n")
 	for n := uint(0); (count == 0 || n < count) && a.out.failure() == nil; n++ {
 		event, err := nextEvent(ctx, w, path)
 		if err != nil && ctx.Err() != nil && count == 0 {

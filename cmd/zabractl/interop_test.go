@@ -1,0 +1,12 @@
+//go:build interop
+
+package main
+
+import (
+	"testing"
+
+	"github.com/zabra/zabra/internal/testbed"
+)
+
+func TestInteropCommands(t *testing.T) { testCommands(t, testbed.ZooKeeper) }
+func TestInteropReconfig(t *testing.T) { testReconfig(t, testbed.ZooKeeper) }
