@@ -114,8 +114,8 @@ func (r *reader) readFrame(f *frame) error {
 	size, pieceSize, value := int64(le.Uint32(r.header[:])), int64(le.Uint32(r.header[4:])), le.Uint64(r.header[8:])
 	if size == 0 {
 		r.info.End, r.ended = wire.Zxid(value), true
-		if r.info.End < r.info.Start {
-			return vfs.Corruptf(r.name, f.offset, "the snapshot ends at zxid %v, before it starts", r.info.End)
+		if r.info.Start < 0 || r.info.End < r.info.Start {
+			return vfs.Corruptf(r.name, f.offset, "a snapshot cannot cover zxids %v to %v", r.info.Start, r.info.End)
 		}
 		return nil
 	}

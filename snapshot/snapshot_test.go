@@ -143,7 +143,7 @@ func FuzzLoad(f *testing.F) {
 		for _, data := range [][]byte{data, reseal(data)} {
 			verified, verifyErr := Verify(bytes.NewReader(data), "name")
 			loaded, err := Load(bytes.NewReader(data), "name", codec, 1, func([]byte) error { return nil })
-			if err == nil && (verifyErr != nil || verified != loaded || loaded.Size > int64(len(data))) {
+			if err == nil && (verifyErr != nil || verified != loaded || loaded.Start < 0 || loaded.Size > int64(len(data))) {
 				t.Fatalf("Load gave %v, and Verify %v and %v", loaded, verified, verifyErr)
 			}
 		}

@@ -95,7 +95,7 @@ func decodeSegmentHeader(path string, b []byte) (segmentHeader, error) {
 		committed: wire.Zxid(le.Uint64(b[40:])),
 		end:       int64(le.Uint64(b[48:])),
 	}
-	if h.status > statusCut || h.end < segmentHeaderSize {
+	if h.status > statusCut || h.start.last < 0 || h.end < segmentHeaderSize {
 		return segmentHeader{}, vfs.Corruptf(path, 0, "impossible segment header")
 	}
 	return h, nil

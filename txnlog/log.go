@@ -92,6 +92,9 @@ func newLog(o Options) *Log {
 // Create makes a durable, empty log that goes on from base. The directory must
 // not hold a log.
 func Create(o Options, base wire.Zxid) (*Log, error) {
+	if base < 0 {
+		return nil, fmt.Errorf("a transaction log cannot begin at the negative zxid %v", base)
+	}
 	l := newLog(o)
 	if err := l.options.FS.MkdirAll(o.Dir); err != nil {
 		return nil, err

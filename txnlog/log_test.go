@@ -40,6 +40,9 @@ func TestRoundTripOnARealDisk(t *testing.T) {
 
 func TestAppendRefusesDisorder(t *testing.T) {
 	z := wire.NewZxid
+	if _, err := Create(tiny(vfs.NewMem(1)), -1); err == nil {
+		t.Error("a negative base was accepted")
+	}
 	l := must(Create(tiny(vfs.NewMem(1)), z(2, 5)))
 	for name, b := range map[string]Batch{
 		"repeat":           {First: z(2, 5), Last: z(2, 6)},
