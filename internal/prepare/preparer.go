@@ -154,6 +154,9 @@ func (p *Preparer) write(s *session, r *Request) {
 		break
 	}
 	clear(p.steps) // They would keep the request's buffer alive.
+	if cap(p.steps) > keptRoom {
+		p.steps = nil
+	}
 }
 
 func (p *Preparer) run(owner *session, s *step) wire.Code {
