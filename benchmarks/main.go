@@ -21,6 +21,8 @@ import (
 const usage = `Usage: go run ./benchmarks COMMAND [flags]
 
   load     Put load on servers that you name, and report throughput and latency
+  compare  Start Zabra and ZooKeeper, run the scenarios and update the report
+  report   Write the tables and charts again from the stored results
   null     Run a server that answers everything with one canned reply
 
 Each command takes --help.
@@ -29,7 +31,7 @@ Each command takes --help.
 type command func(ctx context.Context, args []string, stdout, stderr io.Writer) error
 
 func main() {
-	commands := map[string]command{"load": runLoad, "null": runNull}
+	commands := map[string]command{"load": runLoad, "compare": runCompare, "report": runReport, "null": runNull}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
 		fmt.Fprint(os.Stderr, usage)
 		os.Exit(2)

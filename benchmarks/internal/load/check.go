@@ -3,6 +3,7 @@ package load
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/zabra/zabra/benchmarks/internal/raw"
 	"github.com/zabra/zabra/wire"
@@ -79,13 +80,16 @@ func (c *checker) checkBody(op wire.Op, node int, reply *raw.Reply) error {
 
 func (c *checker) checkChildren(node int, body *wire.Decoder) error {
 	count, _ := body.Count(4)
-	if want := c.data.siblings(node); count != want {
-		return fmt.Errorf("it lists %d children, want %d", count, want)
-	}
+	lasting := 0
 	for range count {
-		if name := body.Buffer(); len(name) != c.data.childDigits {
-			return fmt.Errorf("it lists a child %q", name)
+		if name, _ := body.BorrowText(); len(name) == c.data.childDigits {
+			lasting++
+		} else if !strings.HasPrefix(name, churnPrefix) {
+			return fmt.Errorf("it lists %q among the children", name)
 		}
+	}
+	if want := c.data.siblings(node); lasting != want {
+		return fmt.Errorf("it lists %d children, want %d", lasting, want)
 	}
 	return nil
 }

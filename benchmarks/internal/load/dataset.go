@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/zabra/zabra/benchmarks/internal/raw"
 	"github.com/zabra/zabra/wire"
 )
@@ -100,7 +102,7 @@ func (d *Dataset) Create(ctx context.Context, servers raw.Servers) error {
 		}, nil)
 	}
 	if err == nil {
-		err = d.createLeaves(ctx, session)
+		err = d.inShares(ctx, servers, d.createLeaves)
 	}
 	if err != nil {
 		return fmt.Errorf("creating %s: %w", d.root, err)
@@ -108,46 +110,62 @@ func (d *Dataset) Create(ctx context.Context, servers raw.Servers) error {
 	return nil
 }
 
-func (d *Dataset) createLeaves(ctx context.Context, session *raw.Session) error {
+// inShares divides the nodes among a few sessions, since ZooKeeper takes a
+// single connection's requests slowly.
+func (d *Dataset) inShares(ctx context.Context, servers raw.Servers, work func(ctx context.Context, s *raw.Session, first, count int) error) error {
+	sessions, err := servers.OpenMany(ctx, 8)
+	if err != nil {
+		return err
+	}
+	defer raw.EndAll(sessions)
+	group, ctx := errgroup.WithContext(ctx)
+	for i, session := range sessions {
+		first, end := d.Nodes*i/len(sessions), d.Nodes*(i+1)/len(sessions)
+		group.Go(func() error { return work(ctx, session, first, end-first) })
+	}
+	return group.Wait()
+}
+
+func (d *Dataset) createLeaves(ctx context.Context, session *raw.Session, first, count int) error {
 	step := max(d.PerMulti, 1)
 	parts, space := make([]raw.Request, step), make([]scratch, step)
 	request := func(i int) raw.Request {
-		count := min(step, d.Nodes-i*step)
-		for j := range count {
-			node := i*step + j
+		size := min(step, count-i*step)
+		for j := range size {
+			node := first + i*step + j
 			value := space[j].valueOf(d, node, scramble(^uint64(node)))
 			parts[j] = raw.Request{Op: wire.OpCreate, Path: space[j].pathOf(d, node), Data: value}
 		}
 		if step == 1 {
 			return parts[0]
 		}
-		return raw.Request{Op: wire.OpMulti, Parts: parts[:count]}
+		return raw.Request{Op: wire.OpMulti, Parts: parts[:size]}
 	}
 	var want scratch
 	check := func(i int, reply *raw.Reply) error {
-		if step > 1 && reply.Code == wire.OK && reply.Body.MultiHeader().Op != wire.OpCreate {
+		if reply.Code != wire.OK {
+			return reply.Code
+		}
+		if step > 1 && reply.Body.MultiHeader().Op != wire.OpCreate {
 			return errors.New("a multi was refused")
 		}
-		if path, _ := reply.Body.BorrowText(); reply.Code == wire.OK && path != want.pathOf(d, i*step) {
-			return fmt.Errorf("asked for %s, but the server created %q", d.Path(i*step), path)
+		if path, _ := reply.Body.BorrowText(); path != want.pathOf(d, first+i*step) {
+			return fmt.Errorf("asked for %s, but the server created %q", want.path, path)
 		}
-		return reply.Err()
+		return nil
 	}
-	return session.Pipeline(ctx, (d.Nodes+step-1)/step, request, check)
+	return session.Pipeline(ctx, (count+step-1)/step, request, check)
 }
 
-// ReadAll reads and checks every node once, on the first server.
+// ReadAll reads and checks every node once.
 func (d *Dataset) ReadAll(ctx context.Context, servers raw.Servers) error {
-	session, err := servers.Open(ctx, 0)
-	if err != nil {
-		return err
-	}
-	defer session.End()
-	var space scratch
-	replies := checker{data: d}
-	return session.Pipeline(ctx, d.Nodes,
-		func(node int) raw.Request { return raw.Request{Op: wire.OpGetData, Path: space.pathOf(d, node)} },
-		func(node int, reply *raw.Reply) error { return replies.check(wire.OpGetData, node, reply) })
+	return d.inShares(ctx, servers, func(ctx context.Context, session *raw.Session, first, count int) error {
+		var space scratch
+		replies := checker{data: d}
+		return session.Pipeline(ctx, count,
+			func(i int) raw.Request { return raw.Request{Op: wire.OpGetData, Path: space.pathOf(d, first+i)} },
+			func(i int, reply *raw.Reply) error { return replies.check(wire.OpGetData, first+i, reply) })
+	})
 }
 
 // Remove deletes whatever Create and the loads have made, through the first

@@ -116,7 +116,7 @@ func TestRemoveUndoesAnInterruptedCreate(t *testing.T) {
 		return frame
 	})
 	servers, data, before := raw.At(server.Addr), NewDataset(10_000, 1000, 4000), server.Paths()
-	if err := data.Create(ctx, servers); err == nil || len(server.Paths()) < 30 {
+	if err := data.Create(ctx, servers); err == nil || len(server.Paths()) < 20 {
 		t.Fatalf("Create gave %v and %d nodes, want it interrupted part way", err, len(server.Paths()))
 	}
 	if err := data.Remove(servers); err != nil || !slices.Equal(server.Paths(), before) {
@@ -147,7 +147,8 @@ func TestARequestAllocatesNothing(t *testing.T) {
 		for range 1000 {
 			s.out = s.out[:0]
 			s.appendRequest()
-			reply := raw.ParseReply(frame)
+			var reply raw.Reply
+			reply.Parse(frame)
 			if err := s.checker.check(wire.OpGetData, 0, &reply); err != nil {
 				t.Fatal(err)
 			}

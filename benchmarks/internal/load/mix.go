@@ -22,6 +22,9 @@ var operations = []struct {
 	{"churn", wire.OpCreate}, // Creates the session's own ephemeral node and deletes it, in turn.
 }
 
+// churnPrefix starts the names of the nodes that churn makes, under the first parent.
+const churnPrefix = "churn-"
+
 // Writes returns a mix of setData and getData.
 func Writes(percent int) Mix { return Mix{"get": 100 - percent, "set": percent} }
 

@@ -129,7 +129,7 @@ func newStreams(sessions []*raw.Session, data *Dataset, spec Spec, recorders []*
 	for i, session := range sessions {
 		session.Wait(spec.Duration)
 		requests := script{urn: urn, nodes: data.Nodes, state: rand.Uint64()}
-		own := fmt.Sprintf("%s/churn-%x", data.root, requests.state)
+		own := fmt.Sprintf("%s/%s%x", data.Parent(0), churnPrefix, requests.state)
 		streams[i] = &stream{
 			session: session, data: data, own: own, recorder: recorders[i%len(recorders)],
 			sending: requests, expecting: requests, checker: checker{data: data, own: own},
@@ -219,9 +219,10 @@ func (s *stream) receive(start time.Time, since func(n int64) time.Duration) (ti
 		return 0, s.fail(err)
 	}
 	now, first := time.Since(start), s.received
+	var reply raw.Reply
 	for frame, ok := s.session.Frames.Buffered(); ok; frame, ok = s.session.Frames.Buffered() {
 		op, node, _ := s.expecting.next()
-		reply := raw.ParseReply(frame)
+		reply.Parse(frame)
 		if reply.Xid != s.expecting.xid {
 			return 0, s.fail(fmt.Errorf("wrong reply: it has xid %d, want %d", reply.Xid, s.expecting.xid))
 		}
@@ -231,8 +232,13 @@ func (s *stream) receive(start time.Time, since func(n int64) time.Duration) (ti
 		s.received++
 	}
 	s.recorder.Lock()
-	for n := first; n < s.received; n++ {
-		_ = s.recorder.latency.RecordValue(int64(min(max(now-since(n), 0), longestLatency))) // In range.
+	for n := first; n < s.received; {
+		// Requests that left together and came back together are one entry.
+		began, from := since(n), n
+		for n++; n < s.received && since(n) == began; {
+			n++
+		}
+		_ = s.recorder.latency.RecordValues(int64(min(max(now-began, 0), longestLatency)), n-from) // In range.
 	}
 	s.recorder.Unlock()
 	return now, nil

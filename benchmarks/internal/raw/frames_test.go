@@ -27,7 +27,7 @@ func FuzzFrames(f *testing.F) {
 			if err != nil {
 				return
 			}
-			ParseReply(frame)
+			new(Reply).Parse(frame)
 		}
 	})
 }

@@ -125,15 +125,13 @@ type Reply struct {
 	Body wire.Decoder
 }
 
-// ParseReply reads a frame's header. A frame too short for one has the code ErrMarshalling.
-func ParseReply(frame []byte) Reply {
-	d := wire.NewDecoder(frame)
-	reply := Reply{Xid: wire.Xid(d.Int32()), Zxid: wire.Zxid(d.Int64()), Code: wire.Code(d.Int32())}
-	if d.Err() != nil {
-		reply.Code = wire.ErrMarshalling
+// Parse reads a frame's header. A frame too short for one has the code ErrMarshalling.
+func (r *Reply) Parse(frame []byte) {
+	r.Body = wire.NewDecoder(frame)
+	r.Xid, r.Zxid, r.Code = wire.Xid(r.Body.Int32()), wire.Zxid(r.Body.Int64()), wire.Code(r.Body.Int32())
+	if r.Body.Err() != nil {
+		r.Code = wire.ErrMarshalling
 	}
-	reply.Body = d
-	return reply
 }
 
 // Err returns the reply's code, unless it is OK.
@@ -152,19 +150,21 @@ func (s *Session) Call(request Request) (Reply, error) {
 	if _, err := s.Write(s.out); err != nil {
 		return Reply{}, err
 	}
-	reply, err := s.receive(s.lastXid)
+	reply, err := s.Receive(s.lastXid)
 	if err != nil {
 		return reply, err
 	}
 	return reply, reply.Err()
 }
 
-func (s *Session) receive(xid wire.Xid) (Reply, error) {
+// Receive waits for the next frame, which must have the given xid.
+func (s *Session) Receive(xid wire.Xid) (Reply, error) {
 	frame, err := s.Frames.Next()
 	if err != nil {
 		return Reply{}, err
 	}
-	reply := ParseReply(frame)
+	var reply Reply
+	reply.Parse(frame)
 	if reply.Xid != xid {
 		return reply, fmt.Errorf("got a reply with xid %d, want %d", reply.Xid, xid)
 	}
@@ -175,7 +175,7 @@ func (s *Session) receive(xid wire.Xid) (Reply, error) {
 // kind, and returns its path.
 func (s *Session) Event(want wire.EventType) (string, error) {
 	s.Wait(0)
-	reply, err := s.receive(wire.XidEvent)
+	reply, err := s.Receive(wire.XidEvent)
 	if err != nil {
 		return "", err
 	}
@@ -218,7 +218,7 @@ func (s *Session) Pipeline(ctx context.Context, n int, request func(i int) Reque
 	received := 0
 	for sent := range marks {
 		for s.Wait(0); received < sent && err == nil; received++ {
-			if reply, err = s.receive(first + wire.Xid(received)); err == nil {
+			if reply, err = s.Receive(first + wire.Xid(received)); err == nil {
 				err = check(received, &reply)
 			}
 		}
@@ -251,11 +251,14 @@ func EndAll(sessions []*Session) {
 		if s == nil {
 			continue
 		}
-		for errs[i] == nil {
+		for reply := (Reply{Xid: wire.XidEvent}); errs[i] == nil && reply.Xid != 0; {
 			var frame []byte
-			if frame, errs[i] = s.Frames.Next(); errs[i] == nil && ParseReply(frame).Xid == 0 {
-				break
-			}
+			frame, errs[i] = s.Frames.Next()
+			reply.Parse(frame)
+		}
+		if socket, ok := s.Conn.(*net.TCPConn); ok {
+			// Ports left in TIME_WAIT would slow the next 10,000 connections.
+			_ = socket.SetLinger(0)
 		}
 		s.Close()
 	}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+)
+
+func TestOnlyAFairRunIsPublished(t *testing.T) {
+	for args, want := range map[string]bool{
+		"":                          true,
+		"--round 5s reads":          true,
+		"--server bin/zabra":        true,
+		"--quick":                   false,
+		"--only Zabra":              false,
+		"--server-arg=--sync=off":   false,
+		"--results /elsewhere.json": false,
+	} {
+		o, err := parseCompare(strings.Fields(args), io.Discard)
+		if err != nil || o.publish != want {
+			t.Errorf("%q: publish is %v, with %v", args, o.publish, err)
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zabra/zabra/internal/testbed"
+)
+
+// Scenario is one experiment.
+type Scenario struct {
+	Name, Part, About string
+
+	who   audience
+	stage *stage        // Nil if it starts its own servers.
+	lasts time.Duration // Set if it needs more than the usual time limit.
+	run   func(*trial)
+}
+
+type audience int
+
+const (
+	both audience = iota
+	// zabraByDefault compares Zabra with itself. It runs on ZooKeeper only if
+	// that alone is asked for, and then its own servers are hardly warmed.
+	zabraByDefault
+	zabraOnly // It needs Zabra's own settings.
+)
+
+func (s Scenario) kinds(asked []testbed.Kind) []testbed.Kind {
+	switch {
+	case s.who == both:
+		return asked
+	case slices.Contains(asked, testbed.Zabra):
+		return []testbed.Kind{testbed.Zabra}
+	case s.who == zabraOnly:
+		return nil
+	}
+	return asked
+}
+
+var (
+	standalone = &stage{nodes: usualNodes, warmUp: 25 * time.Second}
+	ensemble   = &stage{nodes: usualNodes, warmUp: 90 * time.Second, options: testbed.Options{Voters: 3, Observers: 2}}
+	trio       = &stage{nodes: usualNodes, warmUp: 90 * time.Second, options: testbed.Options{Voters: 3}}
+)
+
+// All lists the scenarios in the order in which they run. On each stage, those
+// that leave the servers cold or large come last.
+func All() []Scenario {
+	return slices.Concat(
+		part("standalone", standalone, []Scenario{
+			{Name: "reads", run: closedLoop(shape(16, 64, 0)), About: "Pipelined reads: one server, 16 × 64."},
+			{Name: "unpipelined-reads", run: closedLoop(shape(64, 1, 0)), About: "Unpipelined reads: one server, 64 × 1."},
+			{Name: "writes", run: closedLoop(shape(16, 64, 100)), About: "Pipelined writes: one server, 16 × 64."},
+			{Name: "lone-write", run: loneWrite, About: "One write at a time on one server, beside a bare flush and a round trip to the null server."},
+			{Name: "write-share", run: writeShare, About: "Throughput of one server at 16 × 64, as the share of writes rises. Rounds are a third as long as usual."},
+			{Name: "latency-curve", run: latencyCurve, About: "10% writes at fixed rates, which are shares of each server's own capacity at 16 × 64. Rounds are half as long as usual."},
+			{Name: "fan-out", run: fanOut, About: "From sending one write until the last of 5,000 watching sessions has its event. A round is the median of seven writes."},
+			{Name: "connections", run: manyConnections, About: "Opening 10,000 sessions, 48 at a time, and reading with them open. At 16 × 64 the others idle; in place of 64 × 1, all 10,000 read."},
+			{Name: "wide-parent", run: wideParent, who: zabraByDefault, About: "80% reads, 10% writes and 10% creates and deletes at 16 × 64, on a million children of one parent and on the usual 10,000 nodes."},
+		}),
+		part("ensemble", ensemble, []Scenario{
+			{Name: "mixed", run: closedLoop(shape(18, 64, 10)), About: "10% writes: three servers, 18 × 64."},
+			{Name: "replicated-writes", run: closedLoop(shape(18, 64, 100)), About: "Pipelined writes: three servers, 18 × 64."},
+			{Name: "lock", run: lockHandOff, About: "100 sessions on three servers take turns at one lock, each watching the one ahead of it."},
+			{Name: "observers", run: withObservers, About: "Writes at 18 × 64 to three voters, without and with two observers. Lag is from the leader's reply until an observer's watch event, so it is a few µs if the event came first."},
+			{Name: "stopped-follower", run: stoppedFollower, who: zabraByDefault, About: "The leader's peak RSS under writes at 18 × 64: for one round with all running, then for two with a follower under SIGSTOP."},
+			{Name: "leader-killed", run: failover(kill), About: "The longest gap between one follower client's writes, when the leader gets SIGKILL."},
+			{Name: "leader-terminated", run: failover(terminate), About: "The longest gap between one follower client's writes, when the leader gets SIGTERM."},
+			{Name: "leader-frozen", run: failover(freeze), About: "The longest gap between one follower client's writes, when the leader gets SIGSTOP."},
+			{Name: "leader-killed-large", run: failoverWithLargeTree, About: "The longest gap when the leader gets SIGKILL, with a million more nodes in the tree."},
+			{Name: "join", run: blankMemberJoins, who: zabraByDefault, About: "A wiped member starts and catches up with a million nodes, while the other two take writes at 18 × 64."},
+		}),
+		part("size", nil, []Scenario{
+			{Name: "million", run: millionNodes, About: "Eight sessions create and read a million nodes on a fresh server, whose RSS is then taken. Restart is from SIGKILL until the last node is read. The JVM's heap is 1000 MB."},
+			{Name: "snapshots", run: throughSnapshots, About: "A million nodes and 10% writes, at a fixed rate of half ZooKeeper's capacity. With `snapCount=20000`, each round lasts for at least that many writes, so that a snapshot falls in it."},
+			{Name: "idle-sessions", run: idleSessions, About: "RSS of a fresh server with 10,000 idle sessions. The JVM's heap is 1000 MB."},
+		}),
+		part("scaling", nil, []Scenario{
+			{Name: "ten-million", run: tenMillionNodes, who: zabraByDefault, lasts: 5 * time.Minute, About: "Creating, reading and restarting with 10 million nodes, beside 1 million. Each is measured once."},
+			{Name: "many-children", run: scaling(million, manyChildren), who: zabraByDefault, About: "Creating, listing and deleting a million children of one parent, beside 100,000."},
+			{Name: "many-watches", run: scaling(100_000, manyWatches), who: zabraByDefault, About: "Setting and firing 100,000 watches on one connection, beside 10,000."},
+			{Name: "deep-path", run: scaling(1000, deepPath), who: zabraByDefault, About: "A path 1,000 levels deep, beside 100: creating every level, then 20,000 reads and writes of the deepest."},
+			{Name: "flood", run: flood, who: zabraByDefault, About: "One client pipelines a gigabyte of 1 KiB writes, or asks for a gigabyte of 1 MB nodes and reads nothing for a round. It must get every reply in the end. A bystander sends 500 requests a second."},
+		}),
+		part("settings", nil, []Scenario{
+			{Name: "transports", run: transports, who: zabraOnly, About: "The netpoll transport beside standard `net`. Rounds are half as long as usual. Memory is with 10,000 idle sessions."},
+			{Name: "tls", run: costOfTLS, who: zabraByDefault, About: "One server's plain port beside its secure one, with P-256 certificates on both sides and no resumption. Rounds are half as long as usual."},
+			{Name: "persistence", run: persistence, who: zabraOnly, About: "Settings changed from their defaults, on one server with 100,000 nodes. Rounds are half as long as usual."},
+		}),
+		part("soak", trio, []Scenario{
+			{Name: "soak", run: soak, who: zabraByDefault, lasts: soakTime, About: "Ten minutes at 18 × 64 on three servers, with all writes and 10% writes in turn."},
+		}),
+	)
+}
+
+func part(name string, on *stage, scenarios []Scenario) []Scenario {
+	for i := range scenarios {
+		scenarios[i].Part, scenarios[i].stage = name, on
+	}
+	return scenarios
+}
+
+// Names lists every scenario's name, in order.
+func Names() (names []string) {
+	for _, s := range All() {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Select returns the scenarios with the given names or in the given parts. With
+// no names it returns all but the soak.
+func Select(names []string) ([]Scenario, error) {
+	all := All()
+	for _, name := range names {
+		if !slices.ContainsFunc(all, func(s Scenario) bool { return s.Name == name || s.Part == name }) {
+			return nil, fmt.Errorf("there is no scenario or part %q; see --list", name)
+		}
+	}
+	return slices.DeleteFunc(all, func(s Scenario) bool {
+		if len(names) == 0 {
+			return s.Part == "soak"
+		}
+		return !slices.Contains(names, s.Name) && !slices.Contains(names, s.Part)
+	}), nil
+}
