@@ -126,6 +126,7 @@ func (f *follower) promise(epoch wire.Epoch) error {
 	answer := kindPromised
 	if epoch > f.state.AcceptedEpoch {
 		answer, f.state.AcceptedEpoch = kindPromise, epoch
+		f.enrol(f.id)
 		f.enrol(f.leader.roster...)
 		f.save()
 	}

@@ -111,7 +111,9 @@ func (n *Node) receiveStatus(p *peer, payload []byte) error {
 // compareRosters spreads the knowledge of who has taken part, and lets a blank
 // member find out that it once did.
 func (n *Node) compareRosters(p *peer) {
-	switch blank := n.state.AcceptedEpoch == 0; {
+	// A member enrols itself with its first promise. One that has imported a
+	// history, perhaps for the second time, is as blank as one with none.
+	switch blank := len(n.state.Roster) == 0 && n.state.Ensemble == 0; {
 	case !blank:
 		if n.enrol(p.roster...) {
 			n.save()

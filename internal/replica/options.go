@@ -1,0 +1,136 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/internal/peer"
+	"github.com/zabra/zabra/internal/prepare"
+	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// Clients is the replica's view of this server's client connections. All but
+// Flush are called under the core lock, and must neither block nor call back
+// (except for Submit and Sync, which never take that lock).
+type Clients interface {
+	tree.Observer
+	// Applied reports every live or catch-up transaction, in order, after the
+	// tree's locks are released. Both arguments are borrowed.
+	Applied(txn *tree.Txn, outcomes []tree.Outcome)
+	// Synced says that every Sync up to this ticket is satisfied.
+	Synced(ticket uint64)
+	// Serving says that the member has an established leader and is up to
+	// date, or has lost it.
+	Serving(serving bool)
+	// Reset hands over the first tree, or one that replaces it: close every
+	// connection, and use this tree from now on. The replica has already
+	// registered Clients as its observer.
+	Reset(t *tree.Tree)
+	// Active appends the sessions that showed life since the last call.
+	Active(into []wire.SessionID) []wire.SessionID
+	// Connected reports whether a connection is still open. Requests of those
+	// that are gone are not resent.
+	Connected(conn tree.ConnID) bool
+	// Flush writes queued output to the sockets. It is called outside the core
+	// lock, and may overlap itself.
+	Flush()
+}
+
+// Network is the part of *peer.Network that a Replica uses.
+type Network interface {
+	Links
+	Start(peer.Handler)
+	Flush()
+	OpenStream(ctx context.Context, id wire.ServerID) (io.ReadWriteCloser, error)
+}
+
+// Links is the part of a Network that is called under the core lock.
+type Links interface {
+	Send(id wire.ServerID, parts ...[]byte)
+	LastHeard(id wire.ServerID) time.Time
+	Drop(id wire.ServerID, cause error)
+	SetMembers(member.Config)
+	SetEnsemble(id uint64)
+}
+
+// Options configures one member. A zero duration or limit takes its default.
+type Options struct {
+	ID wire.ServerID
+	// Members is the membership in the config files: empty for a standalone
+	// server. With Reconfig on, a newer one in the data wins over it.
+	Members member.Config
+	// Reconfig is reconfigEnabled.
+	Reconfig bool
+	// MinVoters is the fewest voters that a reconfig may leave: 2, or 1 with
+	// standaloneEnabled=false.
+	MinVoters int
+	// ForceVote is the operator's override: vote although this member lost its
+	// data, at the risk of losing acknowledged writes.
+	ForceVote bool
+
+	Clients Clients
+	// Network is nil for a standalone server. The replica starts it; the caller
+	// closes it, after the replica.
+	Network Network
+	Store   store.Options
+	Prepare prepare.Options
+	Logger  *slog.Logger
+	Hooks   Hooks
+
+	Tick        time.Duration // tickTime: the width of a session expiry bucket (2 s)
+	InitTimeout time.Duration // initLimit ticks: synchronization may stall this long (20 s)
+	SyncTimeout time.Duration // syncLimit ticks: a flush may stall this long (10 s)
+
+	FlushDelay time.Duration // a flush waits this long for more writes (0)
+	MaxBatch   int           // with FlushDelay, this many waiting transactions flush at once (1000)
+	SlowFlush  time.Duration // a longer flush is logged (1 s)
+
+	SnapCount int   // a snapshot starts after 50-100% of this many transactions (100,000)
+	SnapBytes int64 // or of this many bytes of log (4 GiB; negative for no limit)
+	KeepAll   bool  // never purge old snapshots and log; the same as Store.KeepAll
+
+	ReapInterval  time.Duration // between searches for empty containers and expired TTL nodes (1 min)
+	ReapPerMinute int           // most nodes reaped in a minute (10,000)
+}
+
+// Hooks report to monitoring. Any may be nil. They must be quick, and must not
+// call the replica.
+type Hooks struct {
+	// Flushed reports one flush of the log.
+	Flushed func(took time.Duration)
+	// Committed reports, on the leader, a batch's time from proposal to commit.
+	Committed func(took time.Duration, txns int)
+	// Snapshotted reports a finished snapshot.
+	Snapshotted func(took time.Duration)
+	// Elected reports how long this member went without a leader.
+	Elected func(took time.Duration)
+	// MembersChanged reports the committed membership: once during Start, and
+	// then on each change. It is called outside the core lock, one call at a
+	// time, and may write files.
+	MembersChanged func(member.Config)
+}
+
+func (o Options) withDefaults() Options {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.MinVoters = cmp.Or(o.MinVoters, 2)
+	o.Tick = cmp.Or(o.Tick, 2*time.Second)
+	o.InitTimeout = cmp.Or(o.InitTimeout, 10*o.Tick)
+	o.SyncTimeout = cmp.Or(o.SyncTimeout, 5*o.Tick)
+	o.MaxBatch = cmp.Or(o.MaxBatch, 1000)
+	o.SlowFlush = cmp.Or(o.SlowFlush, time.Second)
+	o.SnapCount = cmp.Or(o.SnapCount, 100_000)
+	o.SnapBytes = cmp.Or(o.SnapBytes, 4<<30)
+	o.ReapInterval = cmp.Or(o.ReapInterval, time.Minute)
+	o.ReapPerMinute = cmp.Or(o.ReapPerMinute, 10_000)
+	o.Prepare.MaxReaped = cmp.Or(o.Prepare.MaxReaped, max(1, int(float64(o.ReapPerMinute)*o.ReapInterval.Minutes())))
+	o.Prepare.Logger = cmp.Or(o.Prepare.Logger, o.Logger)
+	o.Store.Logger = cmp.Or(o.Store.Logger, o.Logger)
+	o.Store.KeepAll = o.Store.KeepAll || o.KeepAll
+	return o
+}

@@ -1,0 +1,84 @@
+package replica
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/wire"
+)
+
+// fetchRetryDelay keeps a member that cannot store a snapshot from asking without pause.
+const fetchRetryDelay = time.Second
+
+// handler is the face that a Replica shows to the network. Its readers step the
+// core themselves, so an acknowledgement becomes a reply without a hand-off.
+type handler Replica
+
+func (h *handler) LinkUp(id wire.ServerID) {
+	(*Replica)(h).do(func() { h.core.LinkUp(id) })
+}
+
+func (h *handler) LinkDown(id wire.ServerID, cause error) {
+	(*Replica)(h).do(func() { h.core.LinkDown(id, cause) })
+}
+
+func (h *handler) Received(id wire.ServerID, message []byte) {
+	(*Replica)(h).do(func() { h.core.Receive(id, message) })
+}
+
+// Writable is not needed: acknowledgements pace what is sent.
+func (h *handler) Writable(wire.ServerID) {}
+
+// Stream sends a snapshot: that is all that a peer opens a stream for.
+func (h *handler) Stream(id wire.ServerID, stream io.ReadWriteCloser) {
+	defer stream.Close()
+	var sender *store.Sender
+	err := ErrClosed
+	(*Replica)(h).do(func() {
+		if sender, err = h.core.NewSender(id, stream); err == nil {
+			h.running.Add(1)
+		}
+	})
+	if err == nil {
+		defer h.running.Done()
+		defer context.AfterFunc(h.ctx, func() { stream.Close() })()
+		err = sender.Run(h.ctx)
+	}
+	if err != nil && h.ctx.Err() == nil {
+		h.core.logger.Warn("cannot send a snapshot", "learner", id, "error", err)
+	}
+}
+
+func (r *Replica) runFetch(fetch *Fetch) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	r.running.Go(func() {
+		select {
+		case <-fetch.Cancelled():
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	staged, err := r.stage(ctx, fetch.Leader)
+	if err == nil {
+		defer staged.Abort()
+	} else {
+		select {
+		case <-time.After(fetchRetryDelay):
+		case <-ctx.Done():
+		}
+	}
+	r.do(func() { r.core.EndFetch(fetch, staged, err) })
+}
+
+func (r *Replica) stage(ctx context.Context, leader wire.ServerID) (*store.Staged, error) {
+	stream, err := r.network.OpenStream(ctx, leader)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { stream.Close() })()
+	return r.Store().Stage(stream)
+}

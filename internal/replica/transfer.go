@@ -1,0 +1,153 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/txnlog"
+	"github.com/zabra/zabra/wire"
+	"github.com/zabra/zabra/zab"
+)
+
+// transfers is the state of bringing learners up to date, or of being brought.
+type transfers struct {
+	readers map[wire.ServerID]*logReader
+	// senders keep the log after a snapshot from being purged, until the
+	// learner that got the snapshot has caught up.
+	senders map[wire.ServerID]*store.Sender
+	// damagedBelow hides old log that could not be read, so learners get a snapshot.
+	damagedBelow wire.Zxid
+	fetch        *Fetch
+}
+
+type logReader struct {
+	*txnlog.Reader
+	position wire.Zxid
+}
+
+func (c *Core) floor(z wire.Zxid) (wire.Zxid, bool) {
+	if z >= c.last {
+		return c.last, true
+	}
+	if z < c.transfers.damagedBelow {
+		return 0, false
+	}
+	floor, err := c.log.Floor(z)
+	return floor, c.readable(err)
+}
+
+func (c *Core) readLog(learner wire.ServerID, after wire.Zxid) (zab.Batch, bool) {
+	r := c.transfers.readers[learner]
+	if r == nil || r.position != after {
+		r = &logReader{Reader: c.log.NewReader(after)}
+		c.transfers.readers[learner] = r
+	}
+	b, err := r.Next()
+	r.position = b.Last
+	return zab.Batch(b), c.readable(err)
+}
+
+func (c *Core) readable(err error) bool {
+	switch {
+	case err == nil, errors.Is(err, txnlog.ErrPurged):
+	case store.IsCorruption(err):
+		c.logger.Error("an old part of the log is damaged; a new snapshot will replace it", "error", err)
+		c.transfers.damagedBelow, c.snapshots.wanted = c.applied, true
+	default:
+		c.fail("read the log", err)
+	}
+	return err == nil
+}
+
+// NewSender begins a snapshot for a learner. Its steps run outside the core lock.
+func (c *Core) NewSender(learner wire.ServerID, w io.Writer) (*store.Sender, error) {
+	for _, l := range c.node.Status().Learners {
+		if l.ID == learner && c.err == nil {
+			c.closeSender(learner)
+			c.transfers.senders[learner] = c.store.NewBackup(c.tree, w)
+			return c.transfers.senders[learner], nil
+		}
+	}
+	return nil, fmt.Errorf("server %d does not follow this one", learner)
+}
+
+func (c *Core) releaseSenders() {
+	for learner := range c.transfers.senders {
+		if c.node.Serves(learner) {
+			c.closeSender(learner)
+		}
+	}
+}
+
+func (c *Core) closeSender(learner wire.ServerID) {
+	if sender := c.transfers.senders[learner]; sender != nil {
+		sender.Close()
+		delete(c.transfers.senders, learner)
+	}
+}
+
+func (c *Core) closeSenders() {
+	for learner := range c.transfers.senders {
+		c.closeSender(learner)
+	}
+}
+
+// Fetch is a wish for the leader's snapshot. Outside the core lock, pass what
+// the leader's Sender writes to Store.Stage, and then call EndFetch.
+type Fetch struct {
+	Leader    wire.ServerID
+	begun     bool
+	cancelled chan struct{}
+}
+
+// Cancelled is closed when the snapshot is no longer wanted.
+func (f *Fetch) Cancelled() <-chan struct{} { return f.cancelled }
+
+// NextFetch returns a fetch to start, or nil.
+func (c *Core) NextFetch() *Fetch {
+	f := c.transfers.fetch
+	if f == nil || f.begun || c.err != nil {
+		return nil
+	}
+	f.begun = true
+	return f
+}
+
+func (c *Core) cancelFetch() {
+	if f := c.transfers.fetch; f != nil {
+		close(f.cancelled)
+		c.transfers.fetch = nil
+	}
+}
+
+// EndFetch adopts a staged snapshot, if it is still wanted. Call its Abort
+// afterwards in any case, outside the core lock.
+func (c *Core) EndFetch(f *Fetch, staged *store.Staged, err error) {
+	if f != c.transfers.fetch || c.err != nil {
+		return
+	}
+	if err == nil && staged.Last().Epoch() > c.state.AcceptedEpoch {
+		err = errors.New("it has moved on to a later epoch")
+	}
+	if err != nil {
+		c.node.Resign(fmt.Sprintf("cannot copy the snapshot of leader %d: %v", f.Leader, err))
+		return
+	}
+	c.transfers.fetch = nil
+	recovered, err := c.store.Adopt(staged, c.store.State())
+	if err == nil {
+		err = c.install(recovered)
+	}
+	if err == nil && c.last != c.applied {
+		err = fmt.Errorf("it is committed through %v, but ends at %v", c.applied, c.last)
+	}
+	if err != nil {
+		c.fail("adopt the leader's snapshot", err)
+		return
+	}
+	c.logger.Info("adopted the leader's snapshot", "leader", f.Leader, "zxid", c.last)
+	c.node.Restored(c.last, c.memberships()[0])
+	c.purge() // of the history that was replaced
+}
