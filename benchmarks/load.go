@@ -87,30 +87,35 @@ func clientTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	return config, nil
 }
 
-func runLoad(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
+func runLoad(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	o, err := parseLoad(args, stderr)
 	if err != nil {
 		return err
 	}
+	result, err := o.measure(ctx, stderr)
+	if err == nil {
+		err = printResult(stdout, result, o.asJSON)
+	} else if ctx.Err() != nil {
+		err = fmt.Errorf("interrupted: %w", err)
+	}
+	return errors.Join(err, o.data.Remove(o.servers))
+}
+
+func (o *loadOptions) measure(ctx context.Context, stderr io.Writer) (load.Result, error) {
 	if !o.data.Canned {
 		fmt.Fprintf(stderr, "Creating %d nodes under %s, to be removed afterwards\n", o.data.Nodes, o.data.Root())
-		defer func() { err = errors.Join(err, o.data.Remove(o.servers)) }()
 		if err := o.data.Create(ctx, o.servers); err != nil {
-			return err
+			return load.Result{}, err
 		}
 	}
 	if warm := o.spec; o.warmUp > 0 {
 		warm.Duration, warm.Progress = o.warmUp, progress(stderr, "warming up")
 		if _, err := load.Run(ctx, o.servers, o.data, warm); err != nil {
-			return err
+			return load.Result{}, err
 		}
 	}
 	o.spec.Progress = progress(stderr, "measuring")
-	result, err := load.Run(ctx, o.servers, o.data, o.spec)
-	if err != nil {
-		return err
-	}
-	return printResult(stdout, result, o.asJSON)
+	return load.Run(ctx, o.servers, o.data, o.spec)
 }
 
 func progress(w io.Writer, phase string) func(time.Duration, int64) {

@@ -39,6 +39,8 @@ func main() {
 	// The first signal asks for a clean stop. A second one kills.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
+	// A reader such as head may leave early. That must not skip the clean-up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := commands[os.Args[1]](ctx, os.Args[2:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, pflag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "benchmarks:", err)
 		os.Exit(1)

@@ -104,7 +104,9 @@ func (d *Dataset) Create(ctx context.Context, servers raw.Servers) error {
 	if err == nil {
 		err = d.inShares(ctx, servers, d.createLeaves)
 	}
-	if err != nil {
+	if err != nil && d.ValueSize+requestOverhead > wire.DefaultMaxFrame {
+		return fmt.Errorf("creating %s (does jute.maxbuffer allow values this large?): %w", d.root, err)
+	} else if err != nil {
 		return fmt.Errorf("creating %s: %w", d.root, err)
 	}
 	return nil

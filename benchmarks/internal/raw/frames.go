@@ -2,6 +2,7 @@ package raw
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 
@@ -64,6 +65,8 @@ func (f *Frames) Fill() error {
 	f.start, f.end = 0, len(pending)+n
 	if n > 0 {
 		return nil
+	} else if errors.Is(err, io.EOF) {
+		return errors.New("the other side closed the connection")
 	}
 	return err
 }

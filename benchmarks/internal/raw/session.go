@@ -82,7 +82,9 @@ func (s Servers) connect(ctx context.Context, nth int, request wire.Handshake) (
 		dial = (&tls.Dialer{NetDialer: dialer, Config: s.TLS}).DialContext
 	}
 	conn, err := dial(ctx, "tcp", address)
-	if err != nil {
+	if err != nil && s.TLS != nil {
+		return nil, fmt.Errorf("no TLS connection to %s: %w", address, err)
+	} else if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()

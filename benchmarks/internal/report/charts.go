@@ -122,6 +122,7 @@ func label(p *plot.Plot, chart results.Chart) {
 		text.Font.Variant = "Sans"
 	}
 	p.Legend.Top, p.Legend.Left = true, chart.Y.Unit != results.PerSecond
+	p.Legend.Padding = vg.Points(3)
 	p.Y.Max *= 2 // Room for the legend.
 	logarithmic(&p.Y, chart.Y.Unit)
 	var ticks plot.ConstantTicks
