@@ -62,6 +62,17 @@ const (
 	PermAll = PermRead | PermWrite | PermCreate | PermDelete | PermAdmin
 )
 
+// String spells the permissions as zkCli does, such as "cdrwa".
+func (p Perm) String() string {
+	var letters []byte
+	for i, perm := range []Perm{PermCreate, PermDelete, PermRead, PermWrite, PermAdmin} {
+		if p&perm != 0 {
+			letters = append(letters, "cdrwa"[i])
+		}
+	}
+	return string(letters)
+}
+
 // ACL is one entry of a node's access control list.
 type ACL struct {
 	Perms      Perm

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"fmt"
+	"os/user"
+	"slices"
+	"time"
+
+	"github.com/zabra/zabra/internal/admin"
+	"github.com/zabra/zabra/internal/apache"
+	"github.com/zabra/zabra/internal/audit"
+	"github.com/zabra/zabra/internal/conn"
+	"github.com/zabra/zabra/internal/replica"
+	"github.com/zabra/zabra/internal/session"
+)
+
+// buildFrontEnd makes what faces clients and operators. It outlives a member that is replaced.
+func (s *Server) buildFrontEnd() (err error) {
+	if s.config.Audit.Enabled {
+		name := ""
+		if account, err := user.Current(); err == nil {
+			name = account.Username
+		}
+		if s.audit, err = audit.Open(s.config.Audit.File, name, s.logger); err != nil {
+			return fmt.Errorf("audit.enable: %w", err)
+		}
+	}
+	s.hub = conn.NewHub(s.hubOptions())
+	s.monitor = admin.NewMonitor(admin.Server{
+		Config: s.config, Logger: s.logger, Hub: s.hub, Replica: s.replica,
+		Schemes: s.security.schemes, ClientTLS: s.security.clientTLS, ClientAddrs: s.ports.addrs,
+		StoreOptions: s.storeOptions(), Restore: s.restore,
+	})
+	return nil
+}
+
+func (s *Server) hubOptions() conn.Options {
+	c := s.config
+	options := conn.Options{
+		Logger: s.logger, Auth: s.security.schemes, Limits: c.Limits, Audit: s.audit,
+		SessionIDs:        session.NewIDs(c.Ensemble.ID, time.Now()),
+		MinSessionTimeout: c.Sessions.MinTimeout, MaxSessionTimeout: c.Sessions.MaxTimeout,
+		RefuseEphemerals: c.Sessions.Local && !c.Sessions.LocalUpgrading && !c.Ensemble.Standalone(),
+
+		Words:             func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
+		LastLeaderContact: func() time.Time { return s.replica().Status().LastContact },
+
+		SASL: s.security.clientSASL, AllowFailedSASL: c.SASL.AllowFailed, RequiredSchemes: c.Auth.RequiredSchemes,
+	}
+	if c.Sessions.ZooKeeperPasswords {
+		options.Password = apache.Password
+	}
+	if !c.Ensemble.LeaderServes {
+		options.TakesSessions = func() bool { return s.replica().Status().Role != replica.Leader }
+	}
+	if c.Ensemble.ReadOnlyMode {
+		options.ReadOnly = func() bool { return !s.replica().Status().Repairing }
+	}
+	if names := c.Auth.EnsembleNames; c.Auth.EnsembleProvider {
+		options.IsOurEnsemble = func(name string) bool { return name == "" || len(names) == 0 || slices.Contains(names, name) }
+	}
+	return options
+}

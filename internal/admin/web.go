@@ -1,0 +1,160 @@
+package admin
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"sync"
+	"time"
+
+	"github.com/soheilhy/cmux"
+
+	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/tlsconf"
+)
+
+const headerTimeout = 10 * time.Second
+
+// Web is a server's HTTP ports: the AdminServer's and the Prometheus provider's. Either may be off.
+type Web struct {
+	admin, metrics net.Listener
+	settings       config.Admin
+	tls            *tls.Config
+	logger         *slog.Logger
+
+	servers []*http.Server
+	serving sync.WaitGroup
+	// requests is held for reading by each one, so that Close can wait for them.
+	requests sync.RWMutex
+	closed   bool
+}
+
+// Listen binds the ports. HTTPS, if the settings ask for it, uses source.
+func Listen(c *config.Config, source *tlsconf.Source, logger *slog.Logger) (*Web, error) {
+	w := &Web{settings: c.Admin, logger: logger}
+	var err error
+	if c.Admin.Enabled {
+		if w.admin, err = net.Listen("tcp", c.Admin.Addr); err != nil && c.Admin.PortChosen {
+			return nil, fmt.Errorf("cannot serve admin.serverPort: %w", err)
+		} else if err != nil {
+			logger.Warn("going on without the admin port; set admin.serverPort to choose another", "error", err)
+		}
+		if c.Admin.ForceHTTPS || c.Admin.PortUnification {
+			w.tls = httpsConfig(source.Server(), c.Admin.NeedClientAuth)
+		}
+	}
+	if c.Metrics.Addr != "" {
+		if w.metrics, err = net.Listen("tcp", c.Metrics.Addr); err != nil {
+			w.Close()
+			return nil, fmt.Errorf("cannot serve metricsProvider.httpPort: %w", err)
+		}
+	}
+	return w, nil
+}
+
+// httpsConfig takes the peers' stores, but not their rules for callers.
+func httpsConfig(peers *tls.Config, needClientAuth bool) *tls.Config {
+	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		c, err := peers.GetConfigForClient(hello)
+		if err != nil {
+			return nil, err
+		}
+		c.VerifyConnection, c.ClientAuth = nil, tls.VerifyClientCertIfGiven
+		if needClientAuth {
+			c.ClientAuth = tls.RequireAndVerifyClientCert
+		}
+		return c, nil
+	}}
+}
+
+// Addr is the AdminServer's address, or nil.
+func (w *Web) Addr() net.Addr {
+	if w.admin == nil {
+		return nil
+	}
+	return w.admin.Addr()
+}
+
+// Serve begins to answer.
+func (w *Web) Serve(m *Monitor) {
+	metrics := m.metricsHandler()
+	if w.metrics != nil {
+		mux := http.NewServeMux()
+		mux.Handle("GET /metrics", metrics)
+		w.serve(w.metrics, mux)
+	}
+	if w.admin == nil {
+		return
+	}
+	routes := m.routes(metrics)
+	switch {
+	case w.settings.ForceHTTPS:
+		w.serve(tls.NewListener(w.admin, w.tls), routes)
+	case w.settings.PortUnification:
+		unified := cmux.New(w.admin)
+		unified.SetReadTimeout(headerTimeout)
+		w.serve(tls.NewListener(unified.Match(cmux.TLS()), w.tls), routes)
+		w.serve(unified.Match(cmux.Any()), routes)
+		w.serving.Go(func() { _ = unified.Serve() }) // It ends with the listener.
+	default:
+		w.serve(w.admin, routes)
+	}
+}
+
+func (w *Web) serve(listener net.Listener, routes http.Handler) {
+	server := &http.Server{
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: w.settings.Idle,
+		ErrorLog: slog.NewLogLogger(w.logger.Handler(), slog.LevelDebug),
+		Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			w.requests.RLock()
+			defer w.requests.RUnlock()
+			if !w.closed {
+				out.Header().Set("X-Content-Type-Options", "nosniff")
+				routes.ServeHTTP(out, r)
+			}
+		}),
+	}
+	w.servers = append(w.servers, server)
+	w.serving.Go(func() { _ = server.Serve(listener) }) // It ends with Close.
+}
+
+// Close ends every request, and waits for it.
+func (w *Web) Close() {
+	for _, server := range w.servers {
+		_ = server.Close() // It can only fail to close a listener twice.
+	}
+	for _, listener := range []net.Listener{w.admin, w.metrics} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+	w.serving.Wait()
+	w.requests.Lock()
+	defer w.requests.Unlock()
+	w.closed = true
+}
+
+func (m *Monitor) routes(metrics http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	m.routeCommands(mux)
+	m.routeConsole(mux)
+	mux.Handle("GET /metrics", metrics)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if status := m.server.Replica().Status(); !status.Serving {
+			http.Error(w, "waiting for "+status.Waiting, http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	if m.server.Config.Admin.Pprof {
+		// The command line is left out: -D arguments can hold passwords.
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}

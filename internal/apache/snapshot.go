@@ -1,0 +1,164 @@
+package apache
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// A snapshot is:
+//
+//	header    "ZKSN" | int32 2 | int64 -1
+//	sessions  int32 count | each: int64 id | int32 timeout
+//	ACLs      int32 count | each: int64 id | list
+//	nodes     each: path | data | int64 ACL id | stat; then the path "/"
+//	seal      int64 Adler-32 of all before it | "/"
+//	digest    int64 zxid | int32 2 | int64 digest | seal     (from 3.6, optional)
+//	zxid      int64 zxid | seal                              (from 3.9, optional)
+const (
+	snapshotMagic  = "ZKSN\x00\x00\x00\x02"
+	endMark        = "/" // The root's own path is "".
+	storedStatSize = 60
+)
+
+// aclID refers to a snapshot's table of ACLs.
+type aclID int64
+
+// openACLID is not in the table.
+const openACLID aclID = -1
+
+var openACL = []wire.ACL{{Perms: wire.PermAll, Scheme: "world", ID: "anyone"}}
+
+// The stored ephemeralOwner also marks the other kinds of node.
+const (
+	containerOwner wire.SessionID = -1 << 63
+	ttlOwner       wire.SessionID = -1 << 56
+)
+
+func storedOwner(n *tree.Node) wire.SessionID {
+	switch n.Kind {
+	case tree.Container:
+		return containerOwner
+	case tree.Expiring:
+		return ttlOwner | wire.SessionID(n.TTL.Milliseconds())
+	}
+	return n.Owner
+}
+
+func assignOwner(n *tree.Node, owner wire.SessionID, ttl353 bool) {
+	switch {
+	case owner == 0:
+	case owner == containerOwner:
+		n.Kind = tree.Container
+	case owner&^tree.MaxTTLMillis == ttlOwner, ttl353 && owner < 0:
+		n.Kind, n.TTL = tree.Expiring, time.Duration(owner&tree.MaxTTLMillis)*time.Millisecond
+	default:
+		n.Kind, n.Owner = tree.Ephemeral, owner
+	}
+}
+
+// ReadSnapshot loads one uncompressed snapshot, without a log. The tree's zxid
+// is the latest that the snapshot shows. Errors call the stream by name.
+func ReadSnapshot(in io.Reader, name string) (*tree.Tree, error) {
+	s, err := parseSnapshot(in, name, Options{})
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.finish(s.end, tree.Options{})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return t, nil
+}
+
+// VerifySnapshot reads a snapshot through. One that was cut short gives io.ErrUnexpectedEOF.
+func VerifySnapshot(file File) error {
+	_, err := readSnapshotFile(file, Options{})
+	return err
+}
+
+func readSnapshotFile(file File, o Options) (*state, error) {
+	f, err := os.Open(file.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	in, err := decompress(file.Path, f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return parseSnapshot(in, file.Path, o)
+}
+
+func parseSnapshot(r io.Reader, name string, o Options) (*state, error) {
+	in, s := newStream(r), newState()
+	if !bytes.HasPrefix(in.bytes(fileHeaderSize), []byte(snapshotMagic)) {
+		in.fail("not a ZooKeeper snapshot")
+	}
+	in.each(func() {
+		id := wire.SessionID(in.int64())
+		s.sessions[id] = time.Duration(in.int32()) * time.Millisecond
+	})
+	acls := map[aclID][]wire.ACL{openACLID: openACL}
+	in.each(func() {
+		id, acl := aclID(in.int64()), []wire.ACL{}
+		in.each(func() { acl = append(acl, wire.ACL{Perms: wire.Perm(in.int32()), Scheme: in.text(), ID: in.text()}) })
+		acls[id] = acl
+	})
+	for path := in.text(); path != endMark && in.err == nil; path = in.text() {
+		n := readNode(in, path, acls, o.TTL353)
+		if in.err == nil && !s.add(n) {
+			in.fail("node %q comes without its parent", path)
+		}
+		o.report("reading "+name, len(s.nodes))
+	}
+	if checkSeal(in); in.err != nil {
+		return nil, fmt.Errorf("%s at offset %d: %w", name, in.offset, describeCut(in.err))
+	}
+	s.readEnd(in)
+	return s, nil
+}
+
+func describeCut(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the snapshot is cut short: %w", err)
+	}
+	return err
+}
+
+// readNode leaves the ACL nil if its id is newer than the table. The log then has it.
+func readNode(in *stream, path string, acls map[aclID][]wire.ACL, ttl353 bool) tree.Node {
+	if path == "" {
+		path = "/"
+	}
+	n := tree.Node{Path: path, Data: in.buffer(), ACL: acls[aclID(in.int64())]}
+	d := in.fields(storedStatSize)
+	n.Czxid, n.Mzxid, n.Ctime, n.Mtime = wire.Zxid(d.Int64()), wire.Zxid(d.Int64()), d.Int64(), d.Int64()
+	n.Version, n.Created, n.Aversion = d.Int32(), d.Int32(), d.Int32()
+	assignOwner(&n, wire.SessionID(d.Int64()), ttl353)
+	n.Pzxid = wire.Zxid(d.Int64())
+	return n
+}
+
+func checkSeal(in *stream) {
+	want := int64(in.sum.Sum32())
+	if got := in.int64(); got != want || in.text() != endMark {
+		in.fail("the snapshot has the wrong checksum")
+	}
+}
+
+// readEnd takes from the digest the zxid at which writing ended. The tree is
+// whole without it, so a trailer that is absent or cut short is no error.
+func (s *state) readEnd(in *stream) {
+	end, version := wire.Zxid(in.int64()), in.int32()
+	in.int64()
+	if checkSeal(in); in.err == nil && version == digestVersion && end != 0 {
+		s.end, s.endIsExact = max(s.end, end), true
+	}
+}

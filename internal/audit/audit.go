@@ -1,0 +1,128 @@
+// Package audit records who changed what, with the fields of ZooKeeper's audit log.
+//
+// Records are written by a goroutine of their own. If it falls far behind, the
+// caller waits: slower writes are better than unrecorded ones.
+package audit
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/zabra/zabra/internal/auth"
+)
+
+const backlog = 16 << 10
+
+// Client is who asked for a write.
+type Client struct {
+	Addr       netip.Addr
+	Identities []auth.Identity
+}
+
+// record's empty fields are left out.
+type record struct {
+	at                                                          time.Time
+	session, user, ip, operation, znode, znodeType, acl, result string
+}
+
+func (r *record) fields() []slog.Attr {
+	var fields []slog.Attr
+	for _, f := range [][2]string{
+		{"session", r.session}, {"user", r.user}, {"ip", r.ip}, {"operation", r.operation},
+		{"znode", r.znode}, {"znode_type", r.znodeType}, {"acl", r.acl}, {"result", r.result},
+	} {
+		if f[1] != "" {
+			fields = append(fields, slog.String(f[0], f[1]))
+		}
+	}
+	return fields
+}
+
+// Log is an open audit log.
+type Log struct {
+	logger     *slog.Logger
+	serverUser string
+	records    chan record
+	done       chan error
+}
+
+// Open appends to the file at path, or to logger if path is empty, and records the server's start.
+func Open(path, serverUser string, logger *slog.Logger) (*Log, error) {
+	l := &Log{logger: logger, serverUser: serverUser, records: make(chan record, backlog), done: make(chan error, 1)}
+	if path == "" {
+		go l.writeToLogger()
+	} else {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		go l.writeToFile(file)
+	}
+	l.add(record{user: serverUser, operation: "serverStart", result: "success"})
+	return l, nil
+}
+
+// Close records the server's stop, and waits until all is written.
+func (l *Log) Close() error {
+	l.add(record{user: l.serverUser, operation: "serverStop", result: "invoked"})
+	close(l.records)
+	return <-l.done
+}
+
+func (l *Log) add(r record) {
+	r.at = time.Now()
+	l.records <- r
+}
+
+func (l *Log) writeToLogger() {
+	for r := range l.records {
+		l.logRecord(&r)
+	}
+	l.done <- nil
+}
+
+// logRecord goes to the handler directly, so that no log level can turn auditing off.
+func (l *Log) logRecord(r *record) {
+	entry := slog.NewRecord(r.at, slog.LevelInfo, "audit", 0)
+	entry.AddAttrs(r.fields()...)
+	_ = l.logger.Handler().Handle(context.Background(), entry) // There is nowhere else to report.
+}
+
+func (l *Log) writeToFile(file *os.File) {
+	out := bufio.NewWriter(file)
+	for r := range l.records {
+		_, err := out.WriteString(r.line())
+		if len(l.records) == 0 {
+			err = out.Flush()
+		}
+		if err != nil {
+			l.logger.Error("cannot write the audit log, whose latest records may be lost; the rest go to this log", "error", err)
+			l.logRecord(&r)
+			_ = file.Close() // The write's error says more.
+			l.writeToLogger()
+			return
+		}
+	}
+	l.done <- file.Close()
+}
+
+func (r *record) line() string {
+	var line strings.Builder
+	line.WriteString(r.at.UTC().Format("2006-01-02T15:04:05.000Z"))
+	for _, f := range r.fields() {
+		value := f.Value.String()
+		if strings.ContainsFunc(value, func(c rune) bool { return !unicode.IsPrint(c) }) {
+			value = strconv.Quote(value)
+		}
+		fmt.Fprintf(&line, "\t%s=%s", f.Key, value)
+	}
+	return line.String() + "\n"
+}

@@ -1,0 +1,96 @@
+package conn
+
+import (
+	"strings"
+
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// multiReadFrames bounds a multiRead's reply, in multiples of jute.maxbuffer.
+// One small request could otherwise name a large node 50,000 times.
+const multiReadFrames = 32
+
+// readPart is one operation of a multiRead, and what it found.
+type readPart struct {
+	op       wire.Op
+	path     string
+	code     wire.Code
+	data     []byte
+	stat     wire.Stat
+	children tree.ChildSet
+}
+
+func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
+	d := wire.NewDecoder(body)
+	for h := d.MultiHeader(); !h.Done; h = d.MultiHeader() {
+		path, null := d.BorrowText()
+		d.Bool() // ZooKeeper sets no watch in a multiRead.
+		if null || h.Op != wire.OpGetData && h.Op != wire.OpGetChildren {
+			return nil, false
+		}
+		parts = append(parts, readPart{op: h.Op, path: strings.Clone(path)})
+	}
+	return parts, d.Err() == nil
+}
+
+// multiRead only takes references while the tree stands still; encoding comes later.
+func (c *Conn) multiRead(r request) bool {
+	parts, ok := decodeMultiRead(r.body)
+	if !ok {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return true
+	}
+	c.tree.Freeze(func() {
+		estimate := 0
+		for i := range parts {
+			estimate += c.capture(&parts[i])
+		}
+		zxid := c.tree.Applied()
+		c.out.addEncoded(estimate, func(b []byte) []byte { return c.appendMultiRead(b, r.xid, zxid, parts) })
+	})
+	return true
+}
+
+func (c *Conn) capture(part *readPart) (estimate int) {
+	node := c.tree.View(part.path)
+	defer node.Release()
+	switch part.code = c.access(&node, wire.PermRead); {
+	case part.code != wire.OK:
+		return 0
+	case part.op == wire.OpGetData:
+		part.data, part.stat = node.Data(), node.Stat()
+		return dataReplySize(part.data)
+	default:
+		part.children = node.Children()
+		return part.children.Len() * childSizeGuess
+	}
+}
+
+func (c *Conn) appendMultiRead(b []byte, xid wire.Xid, zxid wire.Zxid, parts []readPart) []byte {
+	limit := c.hub.options.Limits.Frame
+	b, start := wire.BeginReply(b, xid, zxid, wire.OK)
+	largestPath, largestSize := "", 0
+	for i := range parts {
+		before := len(b)
+		if b = parts[i].appendResult(b); len(b)-before > largestSize {
+			largestPath, largestSize = parts[i].path, len(b)-before
+		}
+		if len(b)-start > multiReadFrames*limit.Value {
+			c.logLimit(limit, "refusing a multiRead whose reply is too large", "path", loggable(largestPath))
+			return wire.EndFrame(wire.BeginReply(b[:start], xid, zxid, wire.ErrBadArguments))
+		}
+	}
+	return c.endLargeFrame(wire.AppendMultiEnd(b), start, largestPath)
+}
+
+func (p *readPart) appendResult(b []byte) []byte {
+	if p.code != wire.OK {
+		return wire.AppendMultiError(b, p.code)
+	}
+	b = wire.AppendMultiHeader(b, p.op, wire.OK)
+	if p.op == wire.OpGetData {
+		return wire.AppendStat(wire.AppendBuffer(b, p.data), &p.stat)
+	}
+	return appendNames(b, p.children)
+}

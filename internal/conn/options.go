@@ -1,0 +1,49 @@
+package conn
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/zabra/zabra/internal/audit"
+	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/sasl"
+	"github.com/zabra/zabra/internal/session"
+	"github.com/zabra/zabra/wire"
+)
+
+// Options configures a Hub. Functions may be nil unless their comment says otherwise.
+type Options struct {
+	Logger     *slog.Logger
+	Auth       *auth.Registry
+	SessionIDs *session.IDs
+	Limits     config.Limits
+
+	MinSessionTimeout, MaxSessionTimeout time.Duration
+	// Password derives a new session's password. Without it, passwords are random.
+	Password func(wire.SessionID) [wire.PasswordSize]byte
+	// RefuseEphemerals makes sessions behave as ZooKeeper's local ones that may not upgrade.
+	RefuseEphemerals bool
+
+	// Words answers a four-letter word, with nil for an unknown one. It is required, and may block.
+	Words func(word string, argument []byte) []byte
+	// TakesSessions reports whether a serving member accepts clients now.
+	TakesSessions func() bool
+	// ReadOnly reports whether a member without a quorum may serve its last state.
+	ReadOnly func() bool
+	// LastLeaderContact is asked while there is no leader. Without it, the moment of the loss counts.
+	LastLeaderContact func() time.Time
+
+	// SASL starts the server's side of one exchange.
+	SASL func() sasl.ServerExchange
+	// AllowFailedSASL keeps a connection whose exchange failed.
+	AllowFailedSASL bool
+	// RequiredSchemes, if any, closes a client that makes a request without an identity in one of them.
+	RequiredSchemes []string
+
+	// IsOurEnsemble turns on the "ensemble" scheme.
+	IsOurEnsemble func(name string) bool
+
+	// Audit is nil if writes are not recorded.
+	Audit *audit.Log
+}

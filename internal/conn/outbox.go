@@ -1,0 +1,319 @@
+package conn
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zabra/zabra/wire"
+)
+
+const (
+	// segmentSize is where a run of small frames is cut, so that no buffer is regrown for long.
+	segmentSize = 64 << 10
+	// writeSize bounds what the transport has to copy when the socket is full.
+	writeSize = 256 << 10
+	// writesPerTurn bounds how long a flush keeps its caller, who has others to serve.
+	writesPerTurn = 16
+	// Data above these sizes is queued by reference. The lower one holds while
+	// the outbox is full, when replies that are already owed cannot be put off.
+	copyLimit, copyLimitWhenFull = 16 << 10, 128
+)
+
+// buffer is a pooled byte slice. An idle connection holds none.
+type buffer struct{ bytes []byte }
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) get() *buffer {
+	if b, ok := p.pool.Get().(*buffer); ok {
+		return b
+	}
+	return &buffer{make([]byte, 0, 256)}
+}
+
+func (p *bufferPool) put(b *buffer) {
+	if cap(b.bytes) <= 2*segmentSize {
+		b.bytes = b.bytes[:0]
+		p.pool.Put(b)
+	}
+}
+
+// segment is a stretch of output: bytes, or the promise of one frame.
+type segment struct {
+	bytes  []byte
+	pooled *buffer       // owns bytes, if set
+	encode func() []byte // too slow to run where the reply took its place
+	size   int           // as counted in outbox.size
+}
+
+// outbox is the one ordered queue of a connection's replies and events. Its
+// lock is the innermost: frames are added under the tree's and the watch table's.
+type outbox struct {
+	conn *Conn
+	size atomic.Int64 // bytes not yet given to the transport
+	sent atomic.Int64 // frames
+
+	mu     sync.Mutex // guards the rest
+	sealed []segment
+	tail   *buffer // follows sealed
+	// uncounted frames are not yet in the server's totals.
+	uncounted    Frames
+	listed       bool // in the hub's list of outboxes to flush
+	writing      bool // someone has the turn to write, or waits for Drained
+	blocked      bool // the turn waits for Drained
+	drainedEarly bool // Drained came before its Write had returned
+	wantsRoom    bool // input is stalled until the queue is empty
+	finishing    bool // close once empty
+	closed       bool
+}
+
+// begin locks the queue and returns the bytes to append frames to. Call end next.
+func (o *outbox) begin() []byte {
+	o.mu.Lock()
+	if o.tail == nil {
+		o.tail = o.conn.hub.buffers.get()
+	}
+	return o.tail.bytes
+}
+
+// end takes back what begin returned, extended by one frame.
+func (o *outbox) end(b []byte) {
+	o.uncounted.add(len(b) - len(o.tail.bytes))
+	o.grow(b)
+	o.unlock()
+}
+
+func (o *outbox) grow(b []byte) {
+	o.size.Add(int64(len(b) - len(o.tail.bytes)))
+	if o.tail.bytes = b; len(b) >= segmentSize {
+		o.seal()
+	}
+}
+
+// unlock drops what was added after the connection ended.
+func (o *outbox) unlock() {
+	if o.closed {
+		o.discard()
+	}
+	o.mu.Unlock()
+}
+
+func (o *outbox) seal() {
+	if o.tail != nil && len(o.tail.bytes) > 0 {
+		o.sealed = append(o.sealed, segment{bytes: o.tail.bytes, pooled: o.tail, size: len(o.tail.bytes)})
+		o.tail = nil
+	}
+}
+
+func (o *outbox) push(s segment) {
+	o.seal()
+	o.sealed = append(o.sealed, s)
+	o.size.Add(int64(s.size))
+}
+
+// addData queues the reply to a getData. The data must never change.
+func (o *outbox) addData(xid wire.Xid, zxid wire.Zxid, data []byte, stat *wire.Stat) {
+	b, start := wire.BeginReply(o.begin(), xid, zxid, wire.OK)
+	if len(data) <= copyLimitWhenFull || len(data) <= copyLimit && !o.full() {
+		o.end(wire.EndFrame(wire.AppendStat(wire.AppendBuffer(b, data), stat), start))
+		return
+	}
+	wire.AppendInt32(b[:start], int32(dataReplySize(data)))
+	o.grow(wire.AppendInt32(b, int32(len(data))))
+	o.push(segment{bytes: data, size: len(data)})
+	o.tail = o.conn.hub.buffers.get()
+	o.grow(wire.AppendStat(o.tail.bytes, stat))
+	o.uncounted.add(wire.FramePrefixSize + dataReplySize(data))
+	o.unlock()
+}
+
+func dataReplySize(data []byte) int { return wire.ReplyHeaderSize + 4 + len(data) + wire.StatSize }
+
+// addEncoded queues the frame that encode appends. If it is estimated to be
+// large it only takes its place now, and is encoded away from every lock.
+func (o *outbox) addEncoded(estimate int, encode func([]byte) []byte) {
+	if estimate <= segmentSize {
+		o.end(encode(o.begin()))
+		return
+	}
+	o.mu.Lock()
+	o.push(segment{encode: func() []byte { return encode(nil) }, size: estimate})
+	o.unlock()
+}
+
+func (o *outbox) full() bool { return o.size.Load() >= o.conn.hub.outputLimit }
+
+// awaitRoom reports whether the queue is full. If so, input resumes once it is empty.
+func (o *outbox) awaitRoom() bool {
+	if !o.full() {
+		return false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.wantsRoom = o.wantsRoom || o.full()
+	return o.wantsRoom
+}
+
+// flushSoon has the hub flush the queue once the applier has let go of its locks.
+func (o *outbox) flushSoon() {
+	o.mu.Lock()
+	listed := o.listed
+	o.listed = true
+	o.mu.Unlock()
+	if !listed {
+		o.conn.hub.unflushed.add(o)
+	}
+}
+
+// finish closes the connection after the next flush has sent everything.
+func (o *outbox) finish() {
+	o.mu.Lock()
+	o.finishing = true
+	o.mu.Unlock()
+}
+
+// flush writes what is queued, unless someone is at it already. It never blocks.
+func (o *outbox) flush() {
+	o.mu.Lock()
+	o.listed = false
+	if o.writing {
+		o.mu.Unlock()
+		return
+	}
+	o.writing = true
+	o.writeAndUnlock()
+}
+
+func (o *outbox) drained() {
+	o.mu.Lock()
+	if !o.blocked {
+		o.drainedEarly = true
+		o.mu.Unlock()
+		return
+	}
+	o.blocked = false
+	o.writeAndUnlock()
+}
+
+// writeAndUnlock is called with the lock and the turn to write.
+func (o *outbox) writeAndUnlock() {
+	defer o.mu.Unlock()
+	c := o.conn
+	for writes := 0; !o.closed; writes++ {
+		if o.seal(); len(o.sealed) == 0 {
+			o.endTurn()
+			return
+		}
+		if writes == writesPerTurn || o.sealed[0].encode != nil {
+			c.hub.background(o.writeInBackground)
+			return
+		}
+		next := o.pop()
+		frames := o.uncounted
+		o.uncounted = Frames{}
+
+		o.mu.Unlock()
+		o.sent.Add(frames.Count)
+		c.meter.countOutput(frames, len(next.bytes))
+		drained := c.link.Write(next.bytes)
+		if next.pooled != nil {
+			c.hub.buffers.put(next.pooled)
+		}
+		o.mu.Lock()
+
+		if !drained {
+			if o.blocked = !o.drainedEarly; o.blocked {
+				return
+			}
+			o.drainedEarly = false
+		}
+	}
+}
+
+func (o *outbox) pop() segment {
+	next := o.sealed[0]
+	if len(next.bytes) > writeSize {
+		o.sealed[0].bytes, o.sealed[0].size = next.bytes[writeSize:], next.size-writeSize
+		next = segment{bytes: next.bytes[:writeSize], size: writeSize}
+	} else if len(o.sealed) == 1 {
+		o.sealed = slices.Delete(o.sealed, 0, 1) // Keeps the slice, so that the usual flush allocates nothing.
+	} else {
+		o.sealed[0] = segment{}
+		o.sealed = o.sealed[1:]
+	}
+	o.size.Add(int64(-next.size))
+	return next
+}
+
+func (o *outbox) writeInBackground() {
+	o.mu.Lock()
+	if !o.closed && o.sealed[0].encode != nil {
+		promised := o.sealed[0]
+		o.mu.Unlock()
+		frame := promised.encode()
+		o.mu.Lock()
+		if !o.closed {
+			o.sealed[0] = segment{bytes: frame, size: len(frame)}
+			o.size.Add(int64(len(frame) - promised.size))
+			o.uncounted.add(len(frame))
+		}
+	}
+	o.writeAndUnlock()
+}
+
+func (o *outbox) endTurn() {
+	o.writing = false
+	switch {
+	case o.finishing:
+		o.closed = true
+		o.conn.link.Finish()
+	case o.wantsRoom:
+		o.wantsRoom = false
+		o.conn.link.Resume()
+	}
+}
+
+func (o *outbox) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+	o.discard()
+}
+
+func (o *outbox) discard() {
+	o.sealed, o.tail = nil, nil
+	o.size.Store(0)
+}
+
+// flushList holds the outboxes that the applier has added to.
+type flushList struct {
+	mu             sync.Mutex
+	outboxes, idle []*outbox
+}
+
+func (l *flushList) add(o *outbox) {
+	l.mu.Lock()
+	l.outboxes = append(l.outboxes, o)
+	l.mu.Unlock()
+}
+
+func (l *flushList) flush() {
+	l.mu.Lock()
+	taken := l.outboxes
+	if len(taken) == 0 {
+		l.mu.Unlock()
+		return
+	}
+	l.outboxes, l.idle = l.idle, nil
+	l.mu.Unlock()
+
+	for _, o := range taken {
+		o.flush()
+	}
+
+	clear(taken)
+	l.mu.Lock()
+	l.idle = taken[:0]
+	l.mu.Unlock()
+}

@@ -1,0 +1,228 @@
+package conn
+
+import (
+	"strings"
+
+	"github.com/zabra/zabra/internal/watch"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// Each read holds its node's shard while it sets its watch and queues its
+// reply. A change to that node therefore queues its event after the reply, or
+// has queued it before the read began.
+
+// watchedPath decodes the body that getData, exists and getChildren share.
+func watchedPath(body []byte) (path string, watched, ok bool) {
+	d := wire.NewDecoder(body)
+	path, null := d.BorrowText()
+	watched = d.Bool()
+	return path, watched, !null && d.Err() == nil
+}
+
+func onlyPath(body []byte) (path string, ok bool) {
+	d := wire.NewDecoder(body)
+	path, null := d.BorrowText()
+	return path, !null && d.Err() == nil
+}
+
+// access is the code of a read that needs one of these permissions.
+func (c *Conn) access(node *tree.View, want wire.Perm) wire.Code {
+	switch {
+	case !node.Exists():
+		return wire.ErrNoNode
+	case !c.may(want, node.ACL()):
+		return wire.ErrNoAuth
+	}
+	return wire.OK
+}
+
+func (c *Conn) getData(r *request) {
+	path, watched, ok := watchedPath(r.body)
+	if !ok {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return
+	}
+	node := c.tree.View(path)
+	defer node.Release()
+	code := c.access(&node, wire.PermRead)
+	if code == wire.OK && watched {
+		code = c.watch(path, watch.Data)
+	}
+	if code != wire.OK {
+		c.reply(r.xid, code)
+		return
+	}
+	data, stat := node.Data(), node.Stat()
+	c.out.addData(r.xid, c.tree.Applied(), data, &stat)
+	if size := dataReplySize(data); size > wire.DefaultMaxFrame {
+		c.logLargeReply(path, size)
+	}
+}
+
+func (c *Conn) exists(r *request) {
+	path, watched, ok := watchedPath(r.body)
+	if !ok {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return
+	}
+	if strings.IndexByte(path, 0) >= 0 {
+		c.reply(r.xid, wire.ErrBadArguments)
+		return
+	}
+	node := c.tree.View(path)
+	defer node.Release()
+	code := c.access(&node, wire.PermRead)
+	if code != wire.ErrNoAuth && watched {
+		if refused := c.watch(path, watch.Data); refused != wire.OK {
+			code = refused
+		}
+	}
+	b, start := c.beginReply(r.xid, code)
+	if code == wire.OK {
+		stat := node.Stat()
+		b = wire.AppendStat(b, &stat)
+	}
+	c.endReply(b, start)
+}
+
+const (
+	// fewChildren is the longest list that is encoded under its shard's lock.
+	fewChildren = 512
+	// childSizeGuess stands in for the size of a name that has not been looked at.
+	childSizeGuess = 160
+)
+
+func (c *Conn) getChildren(r request) {
+	path, watched, ok := watchedPath(r.body)
+	if !ok {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return
+	}
+	node := c.tree.View(path)
+	defer node.Release()
+	code := c.access(&node, wire.PermRead)
+	if code == wire.OK && watched {
+		code = c.watch(path, watch.Child)
+	}
+	if code != wire.OK {
+		c.reply(r.xid, code)
+		return
+	}
+	list := childList{op: r.op, stat: node.Stat()}
+	if node.NumChildren() <= fewChildren {
+		b, start := c.beginReply(r.xid, wire.OK)
+		c.out.end(c.endChildList(node.AppendChildren(b), start, &list, path))
+		return
+	}
+	c.getManyChildren(r.xid, list, strings.Clone(path), node.Children())
+}
+
+// childList is what follows the names in a reply to getChildren.
+type childList struct {
+	op   wire.Op
+	stat wire.Stat
+}
+
+func (c *Conn) getManyChildren(xid wire.Xid, list childList, path string, children tree.ChildSet) {
+	zxid := c.tree.Applied()
+	c.out.addEncoded(children.Len()*childSizeGuess, func(b []byte) []byte {
+		b, start := wire.BeginReply(b, xid, zxid, wire.OK)
+		return c.endChildList(appendNames(b, children), start, &list, path)
+	})
+}
+
+func (c *Conn) endChildList(b []byte, start int, list *childList, path string) []byte {
+	if list.op == wire.OpGetChildren2 {
+		b = wire.AppendStat(b, &list.stat)
+	}
+	return c.endLargeFrame(b, start, path)
+}
+
+// endLargeFrame ends a reply that has no bound of its own.
+func (c *Conn) endLargeFrame(b []byte, start int, path string) []byte {
+	if size := len(b) - start - wire.FramePrefixSize; size > wire.DefaultMaxFrame {
+		c.logLargeReply(path, size)
+	}
+	return wire.EndFrame(b, start)
+}
+
+func appendNames(b []byte, children tree.ChildSet) []byte {
+	b = wire.AppendInt32(b, int32(children.Len()))
+	for name := range children.All() {
+		b = wire.AppendString(b, name)
+	}
+	return b
+}
+
+func (c *Conn) getACL(r request) {
+	path, ok := onlyPath(r.body)
+	if !ok {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return
+	}
+	node := c.tree.View(path)
+	defer node.Release()
+	if code := c.access(&node, wire.PermRead|wire.PermAdmin); code != wire.OK {
+		c.reply(r.xid, code)
+		return
+	}
+	acl, stat := node.ACL(), node.Stat()
+	if !c.may(wire.PermAdmin, acl) {
+		acl = c.hub.options.Auth.Mask(acl)
+	}
+	b, start := c.beginReply(r.xid, wire.OK)
+	c.out.end(c.endLargeFrame(wire.AppendStat(wire.AppendACLs(b, acl), &stat), start, path))
+}
+
+// echoPath answers a sync.
+func (c *Conn) echoPath(r *request) {
+	d := wire.NewDecoder(r.body)
+	path, _ := d.BorrowText()
+	if d.Err() != nil {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return
+	}
+	b, start := c.beginReply(r.xid, wire.OK)
+	c.endReply(wire.AppendString(b, path), start)
+}
+
+func (c *Conn) countDescendants(r request) bool {
+	path, ok := onlyPath(r.body)
+	if !ok {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return true
+	}
+	node := c.tree.View(path)
+	code := c.access(&node, wire.PermRead)
+	node.Release()
+	if code != wire.OK {
+		c.reply(r.xid, code)
+		return true
+	}
+	count := c.tree.CountDescendants(path)
+	b, start := c.beginReply(r.xid, wire.OK)
+	c.endReply(wire.AppendInt32(b, int32(count)), start)
+	return true
+}
+
+func (c *Conn) getEphemerals(r request) bool {
+	d := wire.NewDecoder(r.body)
+	prefix := strings.TrimSpace(d.Text())
+	if d.Err() != nil {
+		c.reply(r.xid, wire.ErrMarshalling)
+		return true
+	}
+	var paths []string
+	for _, path := range c.tree.Ephemerals(c.session) {
+		if strings.HasPrefix(path, prefix) {
+			paths = append(paths, path)
+		}
+	}
+	zxid := c.tree.Applied()
+	c.out.addEncoded(len(paths)*childSizeGuess, func(b []byte) []byte {
+		b, start := wire.BeginReply(b, r.xid, zxid, wire.OK)
+		return c.endLargeFrame(wire.AppendStrings(b, paths), start, prefix)
+	})
+	return true
+}

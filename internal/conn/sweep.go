@@ -1,0 +1,93 @@
+package conn
+
+import "time"
+
+const (
+	sweepInterval = 100 * time.Millisecond
+	// leaderPatience is the longest that a session's connection waits for a leader.
+	leaderPatience = 4 * time.Second
+	// handshakePatience is how long after losing its leader a server holds new
+	// clients for the next one, rather than sending them on to another server.
+	handshakePatience = time.Second
+)
+
+func (h *Hub) leaderlessFor() time.Duration { return h.now() - time.Duration(h.leaderlessFrom.Load()) }
+
+func (h *Hub) expectsLeader() bool { return h.leaderlessFor() < handshakePatience }
+
+// sweepUntilStopped enforces all deadlines, so that no connection needs a timer.
+func (h *Hub) sweepUntilStopped() {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-h.stop:
+			return
+		case <-ticker.C:
+			h.sweep()
+		}
+	}
+}
+
+func (h *Hub) sweep() {
+	leaderless, silence := h.leaderSilence()
+	h.askStanding()
+	h.forgetDeparted()
+	now := h.now()
+	for _, c := range h.all() {
+		listed := c.listed.Load()
+		if listed && c.readOnly {
+			if c.active.Swap(false) {
+				c.setDeadline(c.timeout)
+			}
+			if h.serving.Load() {
+				c.close()
+			}
+		}
+		switch deadline := time.Duration(c.deadline.Load()); {
+		case deadline != 0 && now > deadline:
+			if !listed {
+				c.logHandshakeLimit()
+			}
+			c.close()
+		case listed && h.refusesSessions.Load():
+			c.close()
+		case !leaderless || listed && c.readOnly:
+		case !listed:
+			c.stopWaitingForLeader()
+		// The client must learn that it is cut off before a leader elsewhere can expire it.
+		case silence+sweepInterval > min(c.timeout/3, leaderPatience):
+			c.log().Warn("closing a client because this server has no leader")
+			c.close()
+		}
+	}
+}
+
+// leaderSilence reports whether there is no leader, and how long ago one was last heard.
+func (h *Hub) leaderSilence() (leaderless bool, silence time.Duration) {
+	if h.serving.Load() {
+		return false, 0
+	}
+	silence = h.leaderlessFor()
+	if h.options.LastLeaderContact != nil {
+		if contact := h.options.LastLeaderContact(); !contact.IsZero() {
+			silence = max(silence, time.Since(contact))
+		}
+	}
+	return !h.serving.Load(), silence
+}
+
+// stopWaitingForLeader ends a handshake's wait once no leader is expected soon.
+func (c *Conn) stopWaitingForLeader() {
+	if !c.heldByServer.Load() || c.hub.expectsLeader() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch c.phase {
+	case greeting:
+		c.link.Resume()
+	case opening:
+		c.closeLocked()
+	}
+}
