@@ -53,7 +53,7 @@ func TestTableSurvivesMoreCollisionsThanABucketCanCount(t *testing.T) {
 }
 
 func TestEachTreeHasItsOwnSecretHash(t *testing.T) {
-	if New(Options{}).hasher.hash("/a") == New(Options{}).hasher.hash("/a") {
+	if one, other := New(Options{}), New(Options{}); one.hasher.hash("/a") == other.hasher.hash("/a") {
 		t.Error("two trees hash alike")
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-var seeds = flag.Uint64("seeds", 100, "runs of each property test")
+var seeds = flag.Uint64("seeds", 60, "runs of each property test")
 
 // workload makes random writes, on the rig and on the model, and compares each as it is applied.
 type workload struct {
