@@ -186,7 +186,7 @@ func (c *Cluster) Others(s *Server) []*Server {
 func (c *Cluster) Close() error {
 	for _, s := range c.Servers {
 		s.Kill()
-		s.ports.release()
+		s.ports.Release()
 	}
 	c.eachProxy(func(_ route, p *Proxy) { p.Close() })
 	if c.ownsDir {

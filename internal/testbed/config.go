@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+const loopback = "127.0.0.1"
+
 // MemberLine returns the server's line for a membership or a reconfig, with its
 // role and client address.
 func (s *Server) MemberLine() string {

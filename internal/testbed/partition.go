@@ -1,6 +1,10 @@
 package testbed
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/zabra/zabra/internal/ports"
+)
 
 // route is the direction in which one member dials another.
 type route struct{ from, to *Server }
@@ -10,7 +14,7 @@ func (c *Cluster) link(s *Server) error {
 	for _, other := range c.Others(s) {
 		for _, r := range []route{{s, other}, {other, s}} {
 			for _, port := range []int{r.to.QuorumPort, r.to.ElectionPort} {
-				p, err := NewProxy(address(port))
+				p, err := NewProxy(ports.Address(port))
 				if err != nil {
 					return err
 				}

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/zabra/zabra/internal/ports"
 )
 
 // Proxy forwards TCP connections to one target, and breaks them on demand. It is
@@ -24,7 +26,7 @@ type Proxy struct {
 
 // NewProxy listens on a free loopback port.
 func NewProxy(target string) (*Proxy, error) {
-	listener, err := net.Listen("tcp", address(0))
+	listener, err := net.Listen("tcp", ports.Address(0))
 	if err != nil {
 		return nil, err
 	}

@@ -7,10 +7,12 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/zabra/zabra/internal/ports"
 )
 
 func TestProxyFaults(t *testing.T) {
-	target, err := net.Listen("tcp", address(0))
+	target, err := net.Listen("tcp", ports.Address(0))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,16 +71,4 @@ func TestProxyFaults(t *testing.T) {
 	p.Heal()
 	send()
 	want("healed again", "echo", Patience)
-}
-
-func TestReservedPortsAreNotGivenTwice(t *testing.T) {
-	block, err := reservePorts()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer block.release()
-	if again, err := reserveBlock(block.first); err == nil {
-		again.release()
-		t.Error("a block was reserved twice")
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zabra/zabra/internal/ports"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -39,7 +40,7 @@ type Server struct {
 	KeepConfig bool
 
 	cluster *Cluster
-	ports   portBlock
+	ports   ports.Block
 	process atomic.Pointer[process]
 	paused  atomic.Bool
 }
@@ -49,16 +50,16 @@ func newServer(c *Cluster, id wire.ServerID) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := reservePorts()
+	block, err := ports.Reserve()
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
-		ID: id, Addr: address(ports.first + 1),
-		ClientPort: ports.first + 1, QuorumPort: ports.first + 2, ElectionPort: ports.first + 3,
-		AdminPort: ports.first + 4, SparePort: ports.first + 5,
+		ID: id, Addr: ports.Address(block.Port(0)),
+		ClientPort: block.Port(0), QuorumPort: block.Port(1), ElectionPort: block.Port(2),
+		AdminPort: block.Port(3), SparePort: block.Port(4),
 		Dir: dir, DataDir: filepath.Join(dir, "data"), ConfigFile: filepath.Join(dir, "conf", "zoo.cfg"),
-		Options: c.options, cluster: c, ports: ports,
+		Options: c.options, cluster: c, ports: block,
 	}
 	s.Options.Settings, s.Options.Properties = map[string]string{}, map[string]string{}
 	maps.Copy(s.Options.Settings, c.options.Settings)
