@@ -119,7 +119,7 @@ func (n *Node) compareRosters(p *peer) {
 			n.save()
 		}
 	case n.state.Repairing || n.config.ForceVote:
-	case n.members.isVoter(p.id) && slices.Contains(p.roster, n.id):
+	case (p.mayLead || n.members.isVoter(p.id)) && slices.Contains(p.roster, n.id):
 		n.Distrust(fmt.Sprintf("server %d remembers this member, whose data is gone", p.id))
 	}
 }

@@ -31,6 +31,8 @@ type Env struct {
 	// Tests shrink these, to reach the edges sooner. Zero is the default.
 	BatchBytes  int
 	EpochLength uint32
+	// Witness, if set, is shown each batch on its way into the log.
+	Witness func(previous wire.Zxid, b zab.Batch)
 }
 
 // Core is a member without its goroutines. Submit and Sync may be called at any

@@ -49,6 +49,9 @@ func (h *host) Append(b zab.Batch, committed wire.Zxid) zab.Voters {
 	if c.err != nil {
 		return nil
 	}
+	if c.env.Witness != nil {
+		c.env.Witness(c.last, b)
+	}
 	voters, err := c.noteChange(b)
 	if err == nil {
 		err = c.log.Append(txnlog.Batch(b), committed)

@@ -138,13 +138,13 @@ func (c *Core) reportMembers() {
 
 func (c *Core) shareMembers(to wire.ServerID) {
 	if config := c.members.latest(); c.dynamic() && config.Version != 0 {
-		c.send(to, note{kind: noteMembers, payload: []byte(config.Text())})
+		c.send(to, note{kind: noteMembers, zxid: config.Version, payload: []byte(config.Text())})
 	}
 }
 
 func (c *Core) receiveMembers(text string) error {
 	config, err := member.ParseText(text)
-	if err == nil && c.dynamic() && config.Version > c.members.rumoured.Version {
+	if err == nil {
 		c.members.rumoured = config
 		c.redial()
 	}
@@ -171,6 +171,9 @@ func (c *Core) redial() {
 		for _, each := range source.Members {
 			if local, listed := file.Find(each.ID); listed && c.prefersFile(local, each) {
 				each.Peers = local.Peers
+			}
+			if earlier, listed := byID[each.ID]; listed && !earlier.Observer {
+				each.Observer = false // it may still be needed for a quorum
 			}
 			byID[each.ID] = each
 		}

@@ -18,7 +18,7 @@ const (
 	noteTaken                           // from the leader; number: the parcel; zxid
 	noteCheck                           // from the leader; zxid: where to compare digests
 	noteDigest                          // to every peer; zxid; number: the digest there
-	noteMembers                         // to every peer; payload: the text of a membership
+	noteMembers                         // to every peer; zxid: the version of a membership; payload: its text
 )
 
 // note is a message between replicas that is not zab's, big-endian:
@@ -69,7 +69,7 @@ func (c *Core) receiveNote(from wire.ServerID, message []byte) error {
 		c.checkDigestAt(n.zxid)
 	case n.kind == noteDigest:
 		c.receiveDigest(from, digest{n.zxid, n.number})
-	case n.kind == noteMembers:
+	case n.kind == noteMembers && c.dynamic() && n.zxid > max(c.members.rumoured.Version, c.members.committed.config.Version):
 		return c.receiveMembers(string(n.payload))
 	}
 	return nil

@@ -40,6 +40,7 @@ type Status struct {
 
 	Members   member.Config
 	Linked    []wire.ServerID // the peers that this member can reach
+	Roster    []wire.ServerID // the members known to have taken part, which count as wiped if they return blank
 	Learners  []Learner       // on the leader
 	Elections []Election      // the most recent, oldest first
 
@@ -117,7 +118,7 @@ func (c *Core) Status() Status {
 		ID: c.options.ID, Role: c.role(z), Phase: string(z.Phase), Voter: z.Voter, Repairing: z.Repairing,
 		Leader: z.Leader, Since: c.since, Waiting: c.waiting(z), Ensemble: foundedEnsemble(z.State),
 		LastContact: c.lastContact, Progress: c.Progress(),
-		Members: c.members.committed.config, Linked: slices.Clone(c.linked), Elections: slices.Clone(c.elections),
+		Members: c.members.committed.config, Linked: slices.Clone(c.linked), Roster: z.Roster, Elections: slices.Clone(c.elections),
 		Counters: c.counters, PendingSyncs: int(c.syncs.asked - c.syncs.answered),
 		Outstanding: c.unapplied.txns, LastSnapshot: c.snapshots.last,
 	}
