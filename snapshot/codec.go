@@ -8,49 +8,50 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// windowSize matches the size of a piece. A larger one would only cost memory.
-const windowSize = 1 << 20
+const (
+	// windowSize covers a piece. A larger one would only cost memory.
+	windowSize = 1 << 20
+	// encoders allows for a snapshot and a transfer at once. More take turns.
+	encoders = 2
+)
 
-// Codec compresses and expands pieces. It keeps its working memory between uses
-// until the collector takes it, needs no closing, and is safe for concurrent use.
+// Codec compresses and expands pieces. It keeps a few megabytes of working
+// memory from its first use on, needs no closing, and is safe for concurrent use.
 type Codec struct {
-	level    zstd.EncoderLevel
-	encoders sync.Pool
-	decoders sync.Pool
+	encoder func() (*zstd.Encoder, error)
+	decoder func() (*zstd.Decoder, error)
 }
 
 // NewCodec returns a codec for a zstd level from 1 to 22; 0 means 1, the fastest.
 func NewCodec(level int) *Codec {
-	return &Codec{level: zstd.EncoderLevelFromZstd(cmp.Or(level, 1))}
+	return &Codec{
+		encoder: sync.OnceValues(func() (*zstd.Encoder, error) {
+			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(cmp.Or(level, 1))),
+				zstd.WithEncoderConcurrency(encoders), zstd.WithWindowSize(windowSize),
+				zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+		}),
+		decoder: sync.OnceValues(func() (*zstd.Decoder, error) {
+			return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), // one a core
+				zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(maxPieceSize))
+		}),
+	}
 }
 
 // compress appends one zstd frame to dst.
 func (c *Codec) compress(dst, piece []byte) ([]byte, error) {
-	encoder, ok := c.encoders.Get().(*zstd.Encoder)
-	if !ok {
-		var err error
-		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(c.level), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(windowSize), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
-		if err != nil {
-			return nil, err
-		}
+	encoder, err := c.encoder()
+	if err != nil {
+		return nil, err
 	}
-	defer c.encoders.Put(encoder)
 	return encoder.EncodeAll(piece, dst), nil
 }
 
 // expand decodes a frame of the given size, reusing buffer if it can.
 func (c *Codec) expand(buffer, frame []byte, size int) ([]byte, error) {
-	decoder, ok := c.decoders.Get().(*zstd.Decoder)
-	if !ok {
-		var err error
-		decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true),
-			zstd.WithDecoderMaxMemory(maxPieceSize))
-		if err != nil {
-			return nil, err
-		}
+	decoder, err := c.decoder()
+	if err != nil {
+		return nil, err
 	}
-	defer c.decoders.Put(decoder)
 	// With some slack the decoder copies in wide steps, and the next piece fits too.
 	if cap(buffer) < size+64 {
 		buffer = make([]byte, 0, size+size/8+64)

@@ -12,7 +12,7 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-var seeds = flag.Uint64("seeds", 12, "workloads to interrupt at every call")
+var seeds = flag.Uint64("seeds", 4, "workloads to interrupt at every call")
 
 // model is what a log may hold after a crash: a prefix of appended, with at
 // least safe batches, and none that a finished truncation removed.

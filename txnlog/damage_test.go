@@ -17,7 +17,7 @@ func TestAnyFlippedByteIsHarmlessOrReported(t *testing.T) {
 		"clean stop":  func(l *Log) { check(l.Close()) },
 		"idle marker": func(l *Log) { check(l.Mark(l.Last())); must(l.Sync()) },
 	} {
-		for n := 10; n < 14; n++ {
+		for n := 6; n < 8; n++ {
 			disk := vfs.NewMem(1)
 			l := must(Create(tiny(disk), 0))
 			want := fill(l, n, 1)

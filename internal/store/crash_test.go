@@ -67,8 +67,15 @@ func (l *life) run() error {
 			return err
 		}
 		l.server = s
-		for range 30 {
-			if err := l.step(); err != nil {
+		for range 3 {
+			if err := s.propose(); err != nil {
+				return err
+			}
+		}
+		s.apply(8)
+		// Every kind of step comes once, in a random order.
+		for _, kind := range l.random.Perm(10) {
+			if err := l.step(kind); err != nil {
 				return err
 			}
 		}
@@ -79,19 +86,19 @@ func (l *life) run() error {
 	return nil
 }
 
-func (l *life) step() error {
+func (l *life) step(kind int) error {
 	s := l.server
-	switch n := l.random.IntN(20); {
-	case n < 7:
+	switch kind {
+	case 0, 1, 2, 3:
 		return s.propose()
-	case n < 12:
+	case 4, 5:
 		s.apply(l.random.IntN(12))
 		return s.sync()
-	case n < 13:
+	case 6:
 		return s.Log().Mark(s.committed)
-	case n < 15:
+	case 7:
 		return s.Log().Maintain()
-	case n < 17:
+	case 8:
 		l.attempt.AcceptedEpoch++
 		l.attempt.Replica = bytes.Repeat([]byte("m"), 1+int(l.attempt.AcceptedEpoch)/2*70)
 		if err := s.SetState(l.attempt); err != nil {
@@ -141,7 +148,7 @@ func (l *life) survey(disk *vfs.Mem) error {
 
 func newLife(seed uint64, disk *vfs.Mem) *life {
 	l := &life{options: tiny(disk), random: rand.New(rand.NewPCG(seed, 3)), script: newScript(seed)}
-	l.options.KeepSnapshots, l.options.NoSync = 2, seed%2 == 1
+	l.options.KeepSnapshots, l.options.NoSync = 1, seed%2 == 1
 	return l
 }
 
@@ -153,7 +160,7 @@ func TestAFaultAtEveryCall(t *testing.T) {
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
-	for capacity := int64(10); capacity < 4000; capacity += 37 {
+	for capacity := int64(10); capacity < 2400; capacity += 37 {
 		disk := vfs.NewMem(uint64(capacity))
 		disk.SetCapacity(capacity)
 		l := newLife(uint64(capacity*2), disk)

@@ -19,7 +19,7 @@ import (
 
 var (
 	codec    = snapshot.NewCodec(0)
-	tinyTree = tree.Options{Shards: 4, Seed: 1, PieceSize: 150}
+	tinyTree = tree.Options{Shards: 4, Seed: 1, PieceSize: 200}
 )
 
 func must[T any](value T, err error) T {

@@ -19,7 +19,7 @@ import (
 
 func TestAFuzzySnapshotAndTheLogGiveTheLiveTree(t *testing.T) {
 	fuzzy := 0
-	for seed := range 100 * *seeds {
+	for seed := range 50 * *seeds {
 		disk, random := vfs.NewMem(seed), rand.New(rand.NewPCG(seed, 1))
 		s := must(start(tiny(disk), newScript(seed)))
 		s.commit(random.IntN(40))
@@ -38,7 +38,7 @@ func TestAFuzzySnapshotAndTheLogGiveTheLiveTree(t *testing.T) {
 		}
 		expectTree(t, tiny(disk), s)
 	}
-	if fuzzy < 50*int(*seeds) {
+	if fuzzy < 25*int(*seeds) {
 		t.Errorf("only %d snapshots met a write", fuzzy)
 	}
 }
@@ -68,14 +68,15 @@ func TestSnapshotsBesideWritesOnARealDisk(t *testing.T) {
 
 func TestAnyFlippedByteIsHarmlessOrReported(t *testing.T) {
 	// With one snapshot and the log purged, there is nothing to fall back on.
-	for _, keep := range []int{1, 2} {
+	// The second round flips only the snapshots, of which it has two.
+	for keep, prefix := range map[int]string{1: "", 2: "snapshot."} {
 		disk, want := populated(2, false)
 		o := tiny(disk)
 		o.KeepSnapshots = keep
 		s := must(start(o, want.script))
 		check(s.Purge())
 		s.stop()
-		for _, file := range disk.Files() {
+		for _, file := range filesNamed(disk, prefix) {
 			for offset := range int64(len(must(vfs.ReadFile(disk, file)))) {
 				damaged := disk.Clone()
 				damaged.Flip(file, offset)

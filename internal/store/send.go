@@ -41,7 +41,8 @@ func (s *Store) NewSender(t *tree.Tree, w io.Writer) *Sender {
 	return sender
 }
 
-// NewBackup is NewSender for [LoadBackup]: it sends only what is committed.
+// NewBackup is NewSender without the tail: it sends only what is committed.
+// [LoadBackup] and Stage both read it.
 func (s *Store) NewBackup(t *tree.Tree, w io.Writer) *Sender {
 	h := s.current.Load()
 	h.mu.Lock()
