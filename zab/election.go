@@ -72,7 +72,9 @@ func (n *Node) bestLeader() (best *peer) {
 		return best
 	}
 	for _, p := range n.peers {
-		if p.role == standing && !n.rank().ahead(p.rank) && (best == nil || p.rank.beats(best.rank)) {
+		// A joiner's file calls it a voter, but it may not found the ensemble.
+		joiner := n.state.Ensemble == 0 && p.ensemble == 0 && !n.members.isVoter(p.id)
+		if p.role == standing && !joiner && !n.rank().ahead(p.rank) && (best == nil || p.rank.beats(best.rank)) {
 			best = p
 		}
 	}

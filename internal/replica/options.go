@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/zabra/zabra/internal/member"
@@ -88,7 +89,7 @@ type Options struct {
 	SyncTimeout time.Duration // syncLimit ticks: a flush may stall this long (10 s)
 
 	FlushDelay time.Duration // a flush waits this long for more writes (0)
-	MaxBatch   int           // with FlushDelay, this many waiting transactions flush at once (1000)
+	MaxBatch   int           // with FlushDelay, this many waiting transactions flush at once (no limit)
 	SlowFlush  time.Duration // a longer flush is logged (1 s)
 
 	SnapCount int   // a snapshot starts after 50-100% of this many transactions (100,000)
@@ -122,7 +123,7 @@ func (o Options) withDefaults() Options {
 	o.Tick = cmp.Or(o.Tick, 2*time.Second)
 	o.InitTimeout = cmp.Or(o.InitTimeout, 10*o.Tick)
 	o.SyncTimeout = cmp.Or(o.SyncTimeout, 5*o.Tick)
-	o.MaxBatch = cmp.Or(o.MaxBatch, 1000)
+	o.MaxBatch = cmp.Or(o.MaxBatch, math.MaxInt)
 	o.SlowFlush = cmp.Or(o.SlowFlush, time.Second)
 	o.SnapCount = cmp.Or(o.SnapCount, 100_000)
 	o.SnapBytes = cmp.Or(o.SnapBytes, 4<<30)

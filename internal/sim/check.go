@@ -3,7 +3,6 @@ package sim
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"slices"
 
 	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/replica"
@@ -20,7 +19,7 @@ type checker struct {
 	// their predecessors they form a tree, in which a log is a path.
 	batches   map[wire.Zxid]batch
 	committed wire.Zxid
-	members   member.Config // at committed, once the log has set any
+	members   member.Config // at committed
 	leaders   map[wire.Epoch]wire.ServerID
 	initial   map[wire.Epoch]wire.Zxid
 
@@ -128,6 +127,8 @@ func (c *checker) commit(s *server, z wire.Zxid) {
 	if newest != "" && c.world.reconfig {
 		c.members, _ = member.ParseText(newest)
 		c.world.tally["memberships"]++
+	} else if z > c.committed && c.members.Version == 0 {
+		c.members = s.file // the files differ while an ensemble grows
 	}
 	c.committed = max(c.committed, z)
 }
@@ -164,20 +165,14 @@ func (c *checker) checkEpoch(s *server) {
 func (c *checker) checkDurable() {
 	w := c.world
 	holds := func(id wire.ServerID) bool {
-		s := w.server(id)
-		return s.lost || c.holds(s.durable, c.committed)
+		return int(id) <= len(w.servers) && (w.server(id).lost || c.holds(w.server(id).durable, c.committed))
 	}
 	if _, logged := c.batches[c.committed]; !logged {
 		return
 	}
-	if c.members.Version != 0 {
-		if isQuorum(c.members, holds) {
-			return
-		}
-	} else if slices.ContainsFunc(w.servers, func(s *server) bool { return isQuorum(s.file, holds) }) || isQuorum(w.members, holds) {
-		return // the files differ while an ensemble grows
+	if !isQuorum(c.members, holds) {
+		w.failf("invariant 4: the committed %v is not durable on a quorum", c.committed)
 	}
-	w.failf("invariant 4: the committed %v is not durable on a quorum", c.committed)
 }
 
 // isQuorum is written apart from zab's, which it checks.

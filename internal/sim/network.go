@@ -79,6 +79,9 @@ func (e *end) close(cause error) {
 		return
 	}
 	w := e.owner.world
+	if e.cutOff() {
+		e.inbound = nil
+	}
 	e.closed, e.ending, e.inbound = true, cause, e.inbound[:min(len(e.inbound), w.random.IntN(2))]
 	e.schedule()
 	if far := e.far; !far.closed {
