@@ -111,20 +111,28 @@ func (cl *claim) awaitTurn(ctx context.Context) error {
 // withdraw leaves the queue, however long that takes. The session's end does it too.
 func (cl *claim) withdraw() error {
 	c := cl.client
-	err := c.retry(c.life, func() (err error) {
-		var nodes []string
-		if cl.unsure {
-			nodes, err = cl.find(c.life)
-		} else if cl.node != "" {
-			nodes = []string{cl.node}
+	for {
+		err := c.retry(c.life, cl.deleteNodes)
+		if c.Err() != nil {
+			return nil
 		}
-		for _, node := range nodes {
-			err = cmp.Or(err, ignore(c.Delete(c.life, node, AnyVersion), ErrNoNode))
+		if !errors.Is(err, ErrReadOnly) && !errors.Is(err, wire.ErrThrottled) {
+			return err
 		}
-		return err
-	})
-	if c.Err() != nil {
-		return nil
+		sleep(c.life, probeInterval)
+	}
+}
+
+func (cl *claim) deleteNodes() (err error) {
+	c := cl.client
+	var nodes []string
+	if cl.unsure {
+		nodes, err = cl.find(c.life)
+	} else if cl.node != "" {
+		nodes = []string{cl.node}
+	}
+	for _, node := range nodes {
+		err = cmp.Or(err, ignore(c.Delete(c.life, node, AnyVersion), ErrNoNode))
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 )
 
@@ -66,6 +67,9 @@ func (l *Lock) hold(ctx context.Context) error {
 	cn, err := c.connection(ctx)
 	if err != nil {
 		return err
+	}
+	if cn.readOnly { // Such a server cannot keep the session alive, nor know who holds the lock.
+		return fmt.Errorf("%s: %w", l.claim.node, ErrReadOnly)
 	}
 	w, err := l.watchNode(ctx)
 	if err != nil {

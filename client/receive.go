@@ -157,8 +157,10 @@ func fatalError(op wire.Op, code wire.Code) error {
 	switch {
 	case code == ErrSessionExpired, code == wire.ErrUnknownSession:
 		return ErrSessionExpired
-	case code == ErrAuthFailed, code == wire.ErrSessionMoved:
+	case code == ErrAuthFailed:
 		return code
+	case code == wire.ErrSessionMoved:
+		return fmt.Errorf("%w: %w", ErrConnectionLost, code)
 	case code == wire.ErrAuthRequired:
 		return fmt.Errorf("%w: %w", ErrAuthFailed, code)
 	case op == wire.OpCloseSession:

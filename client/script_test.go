@@ -143,6 +143,20 @@ func TestReadOnlyClientSeeksAWritableServer(t *testing.T) {
 	})
 }
 
+func TestReadOnlyServerGrantsNoLockAndDelaysItsRelease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p, _ := script(t, "a", Options{AllowReadOnly: true})
+		l := &Lock{claim: &claim{client: c, node: "/lock/mine"}}
+		expect(t, "the refusal", errors.Is(l.hold(t.Context()), ErrReadOnly), true)
+		go func() { _ = l.claim.withdraw() }()
+		for range 2 {
+			xid, op, _ := p.request()
+			expect(t, "the request", op, wire.OpDelete)
+			_, _ = p.Write(wire.EndFrame(wire.BeginReply(nil, xid, 0, ErrReadOnly)))
+		}
+	})
+}
+
 func TestNoServerBacksOffAndSaysWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dials := 0

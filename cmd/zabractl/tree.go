@@ -33,17 +33,21 @@ func unlistable(err error) bool {
 
 // pipeline sends a request for each item, a window at a time, and passes on the results in order.
 func pipeline[T any](ctx context.Context, c *client.Client, items []T, op func(T) client.Op, done func(T, client.Result) error) error {
-	for batch := range slices.Chunk(items, window) {
-		pending := make([]*client.Pending, len(batch))
-		for i, item := range batch {
-			pending[i] = c.Go(ctx, op(item))
+	for len(items) > 0 {
+		var pending []*client.Pending
+		for _, item := range items[:min(len(items), window)] {
+			pending = append(pending, c.Go(ctx, op(item)))
+			if c.State() == client.StateDisconnected { // Or else each of the rest would wait for a server in turn.
+				break
+			}
 		}
 		for i, p := range pending {
 			result, _ := p.Wait(ctx)
-			if err := done(batch[i], result); err != nil {
+			if err := done(items[i], result); err != nil {
 				return err
 			}
 		}
+		items = items[len(pending):]
 	}
 	return nil
 }

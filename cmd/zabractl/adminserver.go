@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/wire"
+)
+
+// adminServer is the HTTP port of one member.
+type adminServer struct {
+	app *app
+	url string
+}
+
+func (s *adminServer) bind(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&s.url, "admin", "", "a member's admin port, as `[https://]host:port[/commands]`; by default 8080 on the first of --server")
+	return cmd
+}
+
+func (s *adminServer) commandURL(command string) string {
+	base := strings.TrimSuffix(s.url, "/")
+	if base == "" {
+		host, _, _ := net.SplitHostPort(append(s.app.settings.addresses(), "localhost:0")[0])
+		base = net.JoinHostPort(host, "8080")
+	}
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	if strings.Count(base, "/") == 2 {
+		base += "/commands"
+	}
+	return base + "/" + command
+}
+
+// call runs a command with the first of --auth, or else as our address. The caller closes the body.
+func (s *adminServer) call(ctx context.Context, method, command string) (io.ReadCloser, error) {
+	options := &client.Options{}
+	if err := s.app.settings.apply(options); err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, s.commandURL(command), nil)
+	if err != nil {
+		return nil, usagef("--admin: %w", err)
+	}
+	credential := append(options.Credentials, client.Credential{Scheme: "ip"})[0]
+	request.Header.Set("Authorization", credential.Scheme+" "+credential.Secret)
+
+	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: s.app.settings.connectTimeout}).DialContext, DisableKeepAlives: true}
+	if options.Dial != nil {
+		transport.DialTLSContext = dialerOf(options)
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w at the admin port %s: %w", client.ErrNoServer, request.URL.Host, err))
+	}
+	if err := refusal(response); err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// refusal reads a JSON answer, since the AdminServer sends some errors with status 200.
+func refusal(response *http.Response) error {
+	var result struct{ Error string }
+	if strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
+		if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&result); err != nil {
+			return fmt.Errorf("the admin port's answer is malformed: %w", err)
+		}
+	}
+	switch {
+	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
+		return fmt.Errorf("%w: %s; see --auth", client.ErrNoAuth, result.Error)
+	case response.StatusCode != http.StatusOK, result.Error != "":
+		return fmt.Errorf("%s: %s", response.Request.URL.Redacted(), cmp.Or(result.Error, response.Status))
+	}
+	return nil
+}
+
+func (a *app) transferLeaderCommand() *cobra.Command {
+	server := adminServer{app: a}
+	return server.bind(a.command("transfer-leader [--admin host:port] id", "Make the voter with this id the leader", 1, 1,
+		func(ctx context.Context, args []string) error {
+			id, err := member.ParseID(args[0])
+			if err != nil {
+				return usageError{err}
+			}
+			body, err := server.call(ctx, http.MethodPost, fmt.Sprint("transfer_leader?to=", id))
+			if err != nil {
+				return err
+			}
+			a.print(map[string]wire.ServerID{"leader": id}, fmt.Sprintf("Server %d leads\n", id))
+			return body.Close()
+		}))
+}

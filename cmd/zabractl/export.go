@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabra/zabra/internal/apache"
+	"github.com/zabra/zabra/internal/migrate"
+	"github.com/zabra/zabra/internal/store"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var dirs store.Options
+	var out string
+	cmd := a.command("export --data-dir dir [--log-dir dir] --to dir", "Write a stopped server's data as a dataDir for ZooKeeper", 0, 0,
+		func(context.Context, []string) error {
+			if err := required("--data-dir", dirs.DataDir, "--to", out); err != nil {
+				return err
+			}
+			source, err := migrate.OpenSource(dirs, migrate.Zabra, apache.Options{})
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			t, err := source.Tree(0)
+			if err != nil {
+				return err
+			}
+			meter := a.newProgress()
+			path, err := migrate.Export(t, out, filepath.Join(dirs.DataDir, "myid"), meter.stage)
+			if meter.end(); err != nil {
+				return err
+			}
+			result := contentsOf(t, path)
+			result.Notes = migrate.ExportNotes(t)
+			a.print(result, result.written())
+			return nil
+		})
+	bindDirectories(cmd, &dirs)
+	cmd.Flags().StringVar(&out, "to", "", "the `directory` to write")
+	return cmd
+}

@@ -1,0 +1,230 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/wire"
+)
+
+// serverStatus is one row of the table. What a server did not say is empty.
+type serverStatus struct {
+	ID          *wire.ServerID `json:"id"`
+	Address     string         `json:"address"`
+	Mode        string         `json:"mode"`
+	Zxid        string         `json:"zxid,omitempty"`
+	Lag         *int64         `json:"lag,omitempty"`
+	Nodes       *int64         `json:"nodes,omitempty"`
+	Connections *int64         `json:"connections,omitempty"`
+	Latency     string         `json:"latencyMinAvgMax,omitempty"`
+	Version     string         `json:"version,omitempty"`
+	Error       string         `json:"error,omitempty"`
+
+	members member.Config
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.command("status", "Show every member of the ensemble; fail unless all serve", 0, 0, func(ctx context.Context, _ []string) error {
+		options := &client.Options{}
+		if err := a.settings.apply(options); err != nil {
+			return err
+		}
+		rows := a.probeAll(ctx, a.settings.addresses(), options)
+		rows = a.addOtherMembers(ctx, rows, options)
+		slices.SortStableFunc(rows, func(x, y *serverStatus) int { return cmp.Compare(x.sortKey(), y.sortKey()) })
+		fillLag(rows)
+		a.print(rows, statusTable(rows))
+
+		switch serving := slices.DeleteFunc(slices.Clone(rows), func(s *serverStatus) bool { return s.Zxid == "" }); len(serving) {
+		case len(rows):
+			return nil
+		case 0:
+			return reported(exitNoServer)
+		}
+		return reported(exitFailure)
+	})
+}
+
+// addresses lists the connect string's servers, each with a port.
+func (s *settings) addresses() (addresses []string) {
+	hosts, _, _ := strings.Cut(s.server, "/")
+	for _, host := range strings.Fields(strings.ReplaceAll(hosts, ",", " ")) {
+		if _, _, err := net.SplitHostPort(host); err != nil {
+			host = net.JoinHostPort(strings.Trim(host, "[]"), "2181")
+		}
+		addresses = append(addresses, host)
+	}
+	return addresses
+}
+
+func (s *serverStatus) sortKey() int64 {
+	if s.ID == nil {
+		return 1 << 62
+	}
+	return int64(*s.ID)
+}
+
+func (a *app) probeAll(ctx context.Context, addresses []string, options *client.Options) []*serverStatus {
+	ctx, cancel := context.WithTimeout(ctx, a.settings.connectTimeout)
+	defer cancel()
+	rows := make([]*serverStatus, len(addresses))
+	var probes sync.WaitGroup
+	for i, address := range addresses {
+		rows[i] = &serverStatus{Address: address}
+		probes.Go(func() { rows[i].probe(ctx, options) })
+	}
+	probes.Wait()
+	return rows
+}
+
+// addOtherMembers finds those that the connect string left out. A member whose
+// line has no client port is tried on the port that the named servers have.
+func (a *app) addOtherMembers(ctx context.Context, rows []*serverStatus, options *client.Options) []*serverStatus {
+	informant := slices.IndexFunc(rows, func(s *serverStatus) bool { return len(s.members.Members) > 0 })
+	if informant < 0 {
+		return rows
+	}
+	_, usualPort, _ := net.SplitHostPort(rows[informant].Address)
+	var missing []member.Member
+	var addresses []string
+	for _, m := range rows[informant].members.Members {
+		address := clientAddress(m, usualPort)
+		if slices.ContainsFunc(rows, func(s *serverStatus) bool { return s.ID != nil && *s.ID == m.ID }) {
+			continue
+		}
+		if i := slices.IndexFunc(rows, func(s *serverStatus) bool { return s.ID == nil && s.Address == address }); i >= 0 {
+			rows[i].ID = &m.ID
+			continue
+		}
+		missing, addresses = append(missing, m), append(addresses, address)
+	}
+	for i, row := range a.probeAll(ctx, addresses, options) {
+		if row.ID != nil && *row.ID != missing[i].ID {
+			row = &serverStatus{Mode: "unknown", Error: "its client address is not in the membership: add it to --server"}
+		}
+		row.ID = &missing[i].ID
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func clientAddress(m member.Member, usualPort string) string {
+	host, port := m.ClientHost, strconv.Itoa(m.ClientPort)
+	if host == "" || member.IsWildcard(host) {
+		host = m.Peers[0].Host
+	}
+	if m.ClientPort == 0 {
+		port = usualPort
+	}
+	return net.JoinHostPort(host, port)
+}
+
+// probe needs only the word srvr, which no whitelist can turn off.
+func (s *serverStatus) probe(ctx context.Context, options *client.Options) {
+	answer, err := askWord(ctx, s.Address, "srvr", options)
+	if err != nil {
+		s.Mode, s.Error = "unreachable", err.Error()
+		return
+	}
+	values := make(map[string]string)
+	for line := range strings.Lines(answer) {
+		key, value, _ := strings.Cut(line, ": ")
+		values[key] = strings.TrimSpace(value)
+	}
+	number := func(key string) *int64 {
+		if n, err := strconv.ParseInt(values[key], 10, 64); err == nil {
+			return &n
+		}
+		return nil
+	}
+	s.Mode, s.Zxid, s.Latency = cmp.Or(values["Mode"], "not serving"), values["Zxid"], values["Latency min/avg/max"]
+	s.Nodes, s.Connections = number("Node count"), number("Connections")
+	s.Version, _, _ = strings.Cut(values["Zookeeper version"], ",")
+	if s.Zxid != "" && s.Mode != "read-only" {
+		s.identify(ctx, options)
+	}
+}
+
+// identify reads the membership, and the server's id from the top byte of a
+// session's. Without a session, the row does without both.
+func (s *serverStatus) identify(ctx context.Context, options *client.Options) {
+	c, err := client.Connect(ctx, s.Address, options)
+	if err != nil {
+		return
+	}
+	defer c.Close()
+	id := wire.ServerID(uint64(c.SessionID()) >> 56)
+	s.ID = &id
+	if text, _, err := c.Config(ctx); err == nil {
+		s.members, _ = member.ParseText(text)
+	}
+}
+
+func askWord(ctx context.Context, address, word string, options *client.Options) (string, error) {
+	socket, err := dialerOf(options)(ctx, "tcp", address)
+	if err != nil {
+		return "", err
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	_, writeErr := io.WriteString(socket, word)
+	answer, err := io.ReadAll(io.LimitReader(socket, 1<<20))
+	return string(answer), cmp.Or(ctx.Err(), errors.Join(writeErr, err))
+}
+
+// dialerOf dials with TLS if the flags ask for it.
+func dialerOf(options *client.Options) func(ctx context.Context, network, address string) (net.Conn, error) {
+	if options.Dial == nil {
+		return new(net.Dialer).DialContext
+	}
+	return func(ctx context.Context, _, address string) (net.Conn, error) { return options.Dial(ctx, address) }
+}
+
+// fillLag counts back from the latest zxid seen. Across epochs, zxids give no count.
+func fillLag(rows []*serverStatus) {
+	var latest wire.Zxid
+	zxids := make([]wire.Zxid, len(rows))
+	for i, row := range rows {
+		zxids[i], _ = parseZxid(row.Zxid)
+		latest = max(latest, zxids[i])
+	}
+	for i, row := range rows {
+		if lag := int64(latest - zxids[i]); row.Zxid != "" && zxids[i].Epoch() == latest.Epoch() {
+			row.Lag = &lag
+		}
+	}
+}
+
+func orDash[T any](value *T) string {
+	if value == nil {
+		return "-"
+	}
+	return fmt.Sprint(*value)
+}
+
+func statusTable(rows []*serverStatus) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tADDRESS\tMODE\tZXID\tLAG\tNODES\tCONNECTIONS\tLATENCY MS\tVERSION")
+	for _, s := range rows {
+		fmt.Fprintln(table, strings.Join([]string{
+			orDash(s.ID), cmp.Or(s.Address, "-"), s.Mode, cmp.Or(s.Zxid, "-"), orDash(s.Lag), orDash(s.Nodes), orDash(s.Connections),
+			cmp.Or(s.Latency, "-"), cmp.Or(s.Version, s.Error, "-"),
+		}, "\t"))
+	}
+	_ = table.Flush() // It writes to memory.
+	return text.String()
+}
