@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -36,9 +37,10 @@ func main() {
 		fmt.Fprint(os.Stderr, usage)
 		os.Exit(2)
 	}
-	// The first signal asks for a clean stop. A second one kills.
+	// The first signal asks for a clean stop. A second one kills, but not at
+	// once: timeout(1) sends every signal twice.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	// A reader such as head may leave early. That must not skip the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := commands[os.Args[1]](ctx, os.Args[2:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, pflag.ErrHelp) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zabra/zabra/benchmarks/internal/load"
 	"github.com/zabra/zabra/benchmarks/internal/raw"
+	"github.com/zabra/zabra/internal/testbed"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -30,18 +31,19 @@ func flood(t *trial) {
 	}
 	t.alternate(t.contenders(""), func(c *contender) error {
 		for _, stream := range torrents {
-			if err := t.prepare(c, &stage{nodes: usualNodes, warmUp: 200 * time.Millisecond}); err != nil {
-				return err
-			}
-			if err := t.withstand(c, node, stream); err != nil {
+			// No warm-up: its garbage would hide some of the growth.
+			if err := t.onFresh(c, testbed.Options{}, func() error { return t.withstand(c, node, stream) }); err != nil {
 				return fmt.Errorf("%s: %w", stream.variant, err)
 			}
 		}
-		return c.close()
+		return nil
 	})
 }
 
-func (t *trial) withstand(c *contender, create raw.Request, stream torrent) error {
+func (t *trial) withstand(c *contender, create raw.Request, stream torrent) (err error) {
+	if c.data, err = t.fill(c, usualNodes, perParent); err != nil {
+		return err
+	}
 	session, err := c.servers.Open(t.ctx, 0)
 	if err != nil {
 		return err
