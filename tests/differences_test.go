@@ -180,6 +180,17 @@ func TestAvoidsZooKeepersDataFlaws(t *testing.T) {
 			wantCodes(c, []testbed.Request{create("/a", ""), testbed.SetACL("/a", worldACL(wire.PermRead), 0), set("/a", "late")},
 				wire.OK, wire.OK, wire.ErrNoAuth)
 		},
+		"the root is not its own descendant": func(t *testing.T, _ *testbed.Server, c session) {
+			if n := c.do(testbed.OnPath(wire.OpGetAllChildrenNumber, "")).Count; n != 3 {
+				t.Errorf("a new tree has %d nodes below the root", n)
+			}
+		},
+		"an invalid path is repeated as it was sent": func(t *testing.T, _ *testbed.Server, c session) {
+			const path = "/\U0001F600\xff"
+			if got := c.do(testbed.OnPath(wire.OpSync, path)).Path; got != path {
+				t.Errorf("sync answers %q", got)
+			}
+		},
 		"catch-up events need READ": func(_ *testing.T, s *testbed.Server, c session) {
 			c.do(createFor("/secret", worldACL(wire.PermWrite)), create("/open", ""))
 			c.do(testbed.SetWatches(0, testbed.Watches{Data: []string{"/secret", "/open"}, Exist: []string{"/secret"}, Child: []string{"/secret"}}))
@@ -247,6 +258,13 @@ func TestExtensions(t *testing.T) {
 			check(t, s.Restart(t.Context()))
 			if left := connect(t, s).children("/a"); len(left) > 0 {
 				t.Errorf("%d ephemerals outlive their session", len(left))
+			}
+		},
+		"auth stands for identities in the order they were given": func(t *testing.T, _ *testbed.Server, c session) {
+			acl := c.do(testbed.Auth("digest", "bob:2"), testbed.Auth("digest", "ann:1"),
+				createFor("/a", []wire.ACL{{Perms: wire.PermAll, Scheme: "auth"}}), testbed.OnPath(wire.OpGetACL, "/a")).ACL
+			if len(acl) != 2 || acl[0].ID != digest("bob:2") || acl[1].ID != digest("ann:1") {
+				t.Errorf("the ACL is %v", acl)
 			}
 		},
 		"a null path sets no watch": func(_ *testing.T, _ *testbed.Server, c session) {

@@ -232,6 +232,9 @@ func (g *generator) read() step {
 	op := pick(g, wire.OpExists, wire.OpExists, wire.OpGetData, wire.OpGetData, wire.OpGetChildren, wire.OpGetChildren2,
 		wire.OpGetACL, wire.OpGetAllChildrenNumber)
 	s := step{Op: opcode(op), Path: g.readPath()}
+	if op == wire.OpGetAllChildrenNumber && s.Path == "" {
+		s.Path = "/" // Under its empty name, ZooKeeper counts the root as its own child.
+	}
 	if op == wire.OpExists && private(s.Path) {
 		s.Op = opcode(wire.OpGetData)
 	}

@@ -127,7 +127,7 @@ func (p *player) walk(path string) (paths []string, err error) {
 	if err != nil || results[0].Code == wire.ErrNoNode {
 		return nil, err
 	}
-	p.addf("end %q%s %v", path, p.describe(results[0]), results[1].ACL)
+	p.addf("end %q%s %s", path, p.describe(results[0]), describeACL(results[1].ACL))
 	paths = []string{path}
 	for _, name := range slices.Sorted(slices.Values(results[2].Names)) {
 		below, err := p.walk(path + "/" + name)
@@ -227,7 +227,7 @@ func (p *player) receive(session int, op wire.Op, anyOrder bool) (testbed.Result
 			return testbed.Result{}, err
 		}
 		if event, ok := reply.Event(); ok {
-			p.addf("%d event %v %q", session, event.Type, event.Path)
+			p.addf("%d event %v %q", session, event.Type, echoed(event.Path))
 			p.outcomes[event.Type.String()]++
 			continue
 		}

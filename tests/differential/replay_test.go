@@ -15,6 +15,7 @@ func replayCases(t *testing.T, kind testbed.Kind) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
+	addr := startServer(t, kind)
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(file)
@@ -25,7 +26,7 @@ func replayCases(t *testing.T, kind testbed.Kind) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, err := play(startServer(t, kind), s)
+			got, err := play(addr, s)
 			if err != nil {
 				t.Fatal(err)
 			}

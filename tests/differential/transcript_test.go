@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/zabra/zabra/internal/testbed"
 	"github.com/zabra/zabra/wire"
@@ -64,9 +65,9 @@ func (t *transcript) describe(r testbed.Result) string {
 		}
 	}
 	add(r.Code != wire.OK, " error %d", int32(r.Code))
-	add(r.Path != "", " path %q", r.Path)
+	add(r.Path != "", " path %q", echoed(r.Path))
 	add(r.Data != nil, " data %q", r.Data)
-	add(r.ACL != nil, " acl %v", r.ACL)
+	add(r.ACL != nil, " acl %s", describeACL(r.ACL))
 	add(r.Names != nil, " %q", slices.Sorted(slices.Values(r.Names)))
 	add(r.Count != 0, " count %d", r.Count)
 	add(r.Stat != wire.Stat{}, " %s", t.describeStat(r.Stat))
@@ -74,6 +75,30 @@ func (t *transcript) describe(r testbed.Result) string {
 		fmt.Fprintf(&b, " (%v%s)", part.Op, t.describe(part))
 	}
 	return b.String()
+}
+
+// echoed cuts a path at the first character that ZooKeeper garbles when it repeats
+// one: invalid UTF-8, or anything above U+FFFF. No node has such a name.
+func echoed(path string) string {
+	if at := strings.IndexFunc(path, func(r rune) bool { return r >= utf8.RuneError }); at >= 0 {
+		return path[:at] + "?"
+	}
+	return path
+}
+
+// describeACL sorts each run of entries that one "auth" entry could have become,
+// because ZooKeeper takes a connection's identities in the order of a hash table.
+func describeACL(acl []wire.ACL) string {
+	var entries []string
+	run := 0
+	for i, a := range acl {
+		if a.Scheme != "digest" || acl[run].Scheme != a.Scheme || acl[run].Perms != a.Perms {
+			run = i
+		}
+		entries = append(entries, fmt.Sprintf("%d %s %s", a.Perms, a.Scheme, a.ID))
+		slices.Sort(entries[run:])
+	}
+	return strings.Join(entries, ";")
 }
 
 func (t *transcript) describeStat(s wire.Stat) string {
