@@ -7,8 +7,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/zabra/zabra/benchmarks/internal/results"
 	"github.com/zabra/zabra/internal/testbed"
 )
@@ -20,14 +18,7 @@ func describe(o Options) (facts []results.Fact) {
 			facts = append(facts, results.Fact{Name: name, Value: value})
 		}
 	}
-	if proc, err := procfs.NewDefaultFS(); err == nil {
-		if cpus, err := proc.CPUInfo(); err == nil && len(cpus) > 0 {
-			add("Processor", fmt.Sprintf("%s, %d cores, shared by the servers and the load generator", cpus[0].ModelName, runtime.NumCPU()))
-		}
-		if memory, err := proc.Meminfo(); err == nil && memory.MemTotal != nil {
-			add("Memory", fmt.Sprintf("%.1f GiB", float64(*memory.MemTotal)/(1<<20)))
-		}
-	}
+	facts = hardware()
 	add("System", outputOf("uname", "-srm"))
 	add("File system", outputOf("findmnt", "--noheadings", "--first-only", "--output", "FSTYPE", "--target", os.TempDir()))
 	add("Load generator", runtime.Version())
