@@ -202,7 +202,7 @@ func (c *Core) announceMembers(d *draft) {
 	if !c.dynamic() {
 		config.Version = 0
 	} else if c.members.committed.since == 0 || config.Version == 0 {
-		config.Version = wire.NewZxid(d.next.Epoch(), 0)
+		config.Version = d.next // clients take the mzxid for the version
 	} else {
 		return
 	}

@@ -46,6 +46,14 @@ func (q *batchQueue) after(z wire.Zxid) (zab.Batch, bool) {
 	return zab.Batch{}, false
 }
 
+// floor returns the end of the last batch that ends by z, or 0.
+func (q *batchQueue) floor(z wire.Zxid) wire.Zxid {
+	if i := q.indexAfter(z); i > 0 {
+		return q.batches[i-1].Last
+	}
+	return 0
+}
+
 func (q *batchQueue) truncate(last wire.Zxid) { q.remove(q.indexAfter(last), len(q.batches)) }
 
 // buffers recycles a few byte slices, so that steady writing allocates nothing.

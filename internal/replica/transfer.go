@@ -28,8 +28,8 @@ type logReader struct {
 }
 
 func (c *Core) floor(z wire.Zxid) (wire.Zxid, bool) {
-	if z >= c.last {
-		return c.last, true
+	if z >= c.applied {
+		return max(c.applied, c.unapplied.floor(z)), true
 	}
 	if z < c.transfers.damagedBelow {
 		return 0, false
@@ -62,6 +62,8 @@ func (c *Core) readable(err error) bool {
 }
 
 // NewSender begins a snapshot for a learner. Its steps run outside the core lock.
+// The committed part is enough: a learner that has a vote gets a snapshot only
+// if its whole log is behind this tree.
 func (c *Core) NewSender(learner wire.ServerID, w io.Writer) (*store.Sender, error) {
 	for _, l := range c.node.Status().Learners {
 		if l.ID == learner && c.err == nil {
