@@ -117,7 +117,7 @@ func (d *Directory) replay(s *state, loaded *Loaded, o Options) (last wire.Zxid,
 	last = loaded.Snapshot.Zxid
 	var final Txn
 	crossedEpoch := false
-	err = d.Transactions(last, func(txn *Txn) error {
+	err = d.transactions(last, func(txn *Txn) error {
 		if txn.Zxid > o.Until {
 			return errEnough
 		}

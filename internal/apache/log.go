@@ -119,24 +119,34 @@ func trimZeros(b []byte) []byte {
 // errEnough ends a walk early without failing it.
 var errEnough = errors.New("enough")
 
-// Transactions visits in order those later than after, and refuses a gap
+// transactions visits in order those later than after, and refuses a gap
 // between them. A Txn is valid during its visit. An error from visit ends the walk.
-func (d *Directory) Transactions(after wire.Zxid, visit func(*Txn) error) error {
+func (d *Directory) transactions(after wire.Zxid, visit func(*Txn) error) error {
 	logs := d.Logs
 	for len(logs) > 1 && logs[1].Zxid <= after+1 {
 		logs = logs[1:]
 	}
-	var txn Txn
 	last := after
+	return readLogs(logs, after, func(txn *Txn) error {
+		if !follows(txn.Zxid, last) {
+			return fmt.Errorf("transaction %v comes after %v: a log is missing or cut short", txn.Zxid, last)
+		}
+		last = txn.Zxid
+		return visit(txn)
+	})
+}
+
+// Logged visits every transaction in the logs. A follower that was once sent a
+// snapshot has gaps in the older ones, which harm nothing.
+func (d *Directory) Logged(visit func(*Txn) error) error { return readLogs(d.Logs, 0, visit) }
+
+func readLogs(logs []File, after wire.Zxid, visit func(*Txn) error) error {
+	var txn Txn
 	for _, log := range logs {
 		err := readLog(log, func(record logRecord) error {
 			if record.zxid <= after {
 				return nil
 			}
-			if !follows(record.zxid, last) {
-				return fmt.Errorf("transaction %v comes after %v: a log is missing or cut short", record.zxid, last)
-			}
-			last = record.zxid
 			if err := txn.decode(record.body); err != nil {
 				return err
 			}

@@ -78,8 +78,8 @@ func ReadSnapshot(in io.Reader, name string) (*tree.Tree, error) {
 }
 
 // VerifySnapshot reads a snapshot through. One that was cut short gives io.ErrUnexpectedEOF.
-func VerifySnapshot(file File) error {
-	_, err := readSnapshotFile(file, Options{})
+func VerifySnapshot(file File, o Options) error {
+	_, err := readSnapshotFile(file, o)
 	return err
 }
 

@@ -86,6 +86,7 @@ func load(ctx context.Context, dir *apache.Directory, o ImportOptions, seed stor
 		o.Logger.Info("passing over a snapshot that ZooKeeper did not finish", "file", cut.Path)
 	}
 	seed.Tree = loaded.Tree
+	forgetMembership(seed.Tree)
 	if err := store.Create(ctx, o.Store, seed); err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ func Restore(ctx context.Context, o store.Options, t *tree.Tree, zxid wire.Zxid,
 	if err != nil {
 		return err
 	}
+	forgetMembership(t)
 	return store.Create(ctx, o, store.Seed{Tree: t, Zxid: zxid, State: state, Replace: replace})
 }
 

@@ -25,6 +25,15 @@ var serverBinary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("ZABRA_SERVER"); path != "" {
 		return filepath.Abs(path)
 	}
+	return build("server", "zabra.exe")
+})
+
+// ControlBinary builds cmd/zabractl, once a process, and returns its path.
+func ControlBinary() (string, error) { return controlBinary() }
+
+var controlBinary = sync.OnceValues(func() (string, error) { return build("zabractl", "zabractl.exe") })
+
+func build(command, name string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -35,12 +44,12 @@ var serverBinary = sync.OnceValues(func() (string, error) {
 	}
 	// A lasting path spares the link when nothing has changed. It depends on the
 	// working directory, because packages are tested in parallel.
-	path := filepath.Join(cache, "zabra-testbed", fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(dir))), "zabra.exe")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, module+"/cmd/server").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the server: %w\n%s", err, output)
+	path := filepath.Join(cache, "zabra-testbed", fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(dir))), name)
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, module+"/cmd/"+command).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", command, err, output)
 	}
 	return path, nil
-})
+}
 
 // ClassPath returns a Java class path of Debian's jars, named without ".jar". It
 // fails if one is not installed.
