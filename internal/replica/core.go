@@ -138,6 +138,7 @@ func (c *Core) Tick() {
 	now := c.env.Now()
 	c.node.Tick(now)
 	c.markIfIdle(now)
+	c.considerPurge()
 	if !c.serving {
 		c.logWaiting(now)
 		return

@@ -2,9 +2,12 @@ package replica
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/wire"
+	"github.com/zabra/zabra/zab"
 )
 
 // Job is slow work that runs outside the core lock, beside everything else.
@@ -45,9 +48,12 @@ type snapshots struct {
 	wanted           bool
 
 	begun, ended int
-	purging      bool
 	last         SnapshotInfo
 	err          error // of the last to end
+
+	purging     bool
+	purgeWanted time.Time // since when; zero if it is not
+	purgeBelow  wire.Zxid // the most that a purge could remove
 }
 
 // planSnapshot picks the limits at random, so that members do not start together.
@@ -103,17 +109,33 @@ func (c *Core) endSnapshot(snapshot *store.Snapshot, began time.Time, err error)
 	if hook := c.options.Hooks.Snapshotted; hook != nil {
 		hook(s.last.Took)
 	}
-	c.purge()
+	c.wantPurge(snapshot.Info().Start)
 }
 
-func (c *Core) purge() {
-	if c.snapshots.purging {
+func (c *Core) wantPurge(below wire.Zxid) {
+	s := &c.snapshots
+	if s.purgeBelow = below; s.purgeWanted.IsZero() {
+		s.purgeWanted = c.env.Now()
+	}
+	c.considerPurge()
+}
+
+// considerPurge holds back, for a while, for a learner that still needs the old
+// log. At full speed a few snapshots span less than a second, and any hiccup
+// would otherwise cost a learner a snapshot and its clients their connections.
+func (c *Core) considerPurge() {
+	s := &c.snapshots
+	if s.purgeWanted.IsZero() || s.purging {
 		return
 	}
-	c.snapshots.purging = true
+	behind := func(l zab.Learner) bool { return l.Acked < s.purgeBelow }
+	if c.env.Now().Sub(s.purgeWanted) < c.options.InitTimeout && slices.ContainsFunc(c.node.Status().Learners, behind) {
+		return
+	}
+	s.purging, s.purgeWanted = true, time.Time{}
 	log := c.log
 	c.startJob(c.store.Purge, func(err error) {
-		c.snapshots.purging = false
+		s.purging = false
 		if err != nil && log == c.log {
 			c.logger.Error("cannot remove old snapshots and log", "error", err)
 		}

@@ -151,5 +151,5 @@ func (c *Core) EndFetch(f *Fetch, staged *store.Staged, err error) {
 	}
 	c.logger.Info("adopted the leader's snapshot", "leader", f.Leader, "zxid", c.last)
 	c.node.Restored(c.last, c.memberships()[0])
-	c.purge() // of the history that was replaced
+	c.wantPurge(0) // of the history that was replaced
 }

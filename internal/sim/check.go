@@ -165,7 +165,12 @@ func (c *checker) checkEpoch(s *server) {
 func (c *checker) checkDurable() {
 	w := c.world
 	holds := func(id wire.ServerID) bool {
-		return int(id) <= len(w.servers) && (w.server(id).lost || c.holds(w.server(id).durable, c.committed))
+		if int(id) > len(w.servers) {
+			return false
+		}
+		// A copy protects nothing unless it ranks high enough to win an election.
+		s := w.server(id)
+		return s.lost || c.holds(s.durable, c.committed) && s.progress.Epoch >= c.committed.Epoch()
 	}
 	if _, logged := c.batches[c.committed]; !logged {
 		return

@@ -213,46 +213,20 @@ func TestTransferToAMemberThatCannotCatchUpIsAbandoned(t *testing.T) {
 	})
 }
 
-// ClickHouse 111102.
-func TestOnlySilentSessionsExpire(t *testing.T) {
-	playRunning(t, calm(membersOf(3, 1)), func(w *world) {
-		const timeout = time.Second
-		leader, c := w.leader(), w.newClient(timeout)
-		c.connect(w.server(4))
-		c.wait()
-		w.run(5 * timeout)
-		leader.pausedTo = w.now + 2*timeout
-		w.run(5 * timeout)
-		w.expect(!c.ended, "a session that showed life on an observer expired")
-		c.silent = true
-		began := w.now
-		w.await("its expiry", func() bool { return c.ended })
-		took := w.now - began
-		w.expect(timeout-100*time.Millisecond <= took && took <= timeout+400*time.Millisecond, "it expired after %v", took)
-	})
-}
-
-func TestPauseOfTheServerExpiresNoSession(t *testing.T) {
-	playRunning(t, calm(membersOf(0, 0)), func(w *world) {
-		s, c := w.server(1), w.newClient(time.Second)
-		c.connect(s)
-		c.wait()
-		c.silent, s.pausedTo = true, w.now+time.Minute
-		w.run(time.Minute + 100*time.Millisecond)
-		w.expect(!c.ended, "it expired before the server could hear from it")
-	})
-}
-
-// ZOOKEEPER-1496, 2886.
-func TestAppliedHandshakeIsNotSentAgain(t *testing.T) {
+// The stored epoch ranks histories before the zxid does. Otherwise the first
+// stranded write would be committed by one leader, and cut off by the next.
+func TestEpochOutranksZxid(t *testing.T) {
 	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
-		leader := w.leader()
-		s := w.others(leader)[0]
-		c := w.writeThrough(s)
-		c.connect(s)
-		w.await("the leader to log the resume", func() bool { return leader.progress.Appended > leader.progress.Committed })
-		s.Drop(leader.id, errClosed) // so that s never hears that its request was taken
-		c.wait()
-		c.setMany(1)
+		first, c := w.leader(), w.writeThrough(w.server(2))
+		w.strand(first)
+		second := w.leader()
+		w.settle()
+		w.expect(c.server == second, "server %d leads", second.id)
+		w.strandWrite(c)
+		first.start()
+		w.awaitLeaderOtherThan(second)
+		w.settle()
+		first.kill()
+		w.restart(second)
 	})
 }

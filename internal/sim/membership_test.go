@@ -291,3 +291,22 @@ func TestPowerCutAtEveryMomentOfAReconfig(t *testing.T) {
 		}
 	}
 }
+
+// The new voters crash before they record that the change is committed, and
+// the old ones are mostly gone. One that remains tells them.
+func TestNewVotersLearnThatTheOldOnesHaveLeft(t *testing.T) {
+	play(t, dynamic(3), func(w *world) {
+		four, five := w.addJoiner(), w.addJoiner()
+		w.heal()
+		w.run(time.Second)
+		c := w.writeThrough(w.server(1))
+		c.reconfigure(joining("participant", 4, 5), "1,2,3")
+		c.wait()
+		for _, s := range w.others(w.server(1)) {
+			s.cutPower()
+		}
+		four.start()
+		five.start()
+		w.writeThrough(four)
+	})
+}

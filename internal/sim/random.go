@@ -287,6 +287,10 @@ func (t *storm) loseDisk(s *server) {
 	} else if t.mayLose(s) {
 		s.wipe()
 		t.after(t.downtime(), s.start)
+		if leader := t.leader(); leader != nil && t.chance(0.5) { // perhaps the only other copy
+			leader.kill()
+			t.after(t.about(2*time.Second), leader.start)
+		}
 	}
 }
 

@@ -200,13 +200,11 @@ func (s *server) fetch(f *replica.Fetch) {
 		return sender.Step()
 	}, func(err error) {
 		var staged *store.Staged
-		done := err == nil
-		if done {
-			staged, err = s.core.Store().Stage(&stream)
-		}
-		if errors.Is(err, vfs.ErrHalted) && done {
-			s.died(err)
-			return
+		if err == nil {
+			if staged, err = s.core.Store().Stage(&stream); errors.Is(err, vfs.ErrHalted) {
+				s.died(err)
+				return
+			}
 		}
 		delay := w.about(w.disk)
 		if err != nil {
@@ -230,6 +228,9 @@ func (s *server) died(err error) {
 	}
 	w.logf("server %d died: %v", s.id, err)
 	w.tally["deaths by a disk fault"]++
+	if s.core != nil { // its last step may have made more durable
+		s.durable, s.progress.Epoch = s.core.Store().Log().Durable(), s.core.Store().State().CurrentEpoch
+	}
 	pick(w, s.kill, s.cutPower)()
 	w.after(w.downtime(), s.start)
 }

@@ -98,11 +98,17 @@ func (w *world) purgeLog(s *server) {
 func (w *world) strand(leader *server) {
 	c := w.writeThrough(leader)
 	w.settle()
+	w.strandWrite(c)
+	w.awaitLeaderOtherThan(leader)
+}
+
+func (w *world) strandWrite(c *client) {
+	leader := c.server
 	w.isolate(leader)
 	c.add("/stranded")
 	w.await("the write to be flushed", func() bool { return leader.progress.Durable > leader.progress.Committed })
 	leader.kill()
-	w.awaitLeaderOtherThan(leader)
+	w.run(2 * linkTimeout)
 	clear(w.blocked)
 }
 

@@ -117,7 +117,7 @@ func TestJoiningUnderLoad(t *testing.T) {
 
 func TestSlowFollowerIsFedFromTheLog(t *testing.T) {
 	s := calm(membersOf(3, 0))
-	s.segmentSize = 1 << 20
+	s.segmentSize, s.snapCount = 1<<20, 4 // so the log that it needs is due for purging
 	w := newWorld(1, s)
 	if failure := attempt(func() {
 		w.heal()
@@ -133,6 +133,8 @@ func TestSlowFollowerIsFedFromTheLog(t *testing.T) {
 		w.expect(sent <= 17, "%d writes of 256 KiB were sent to a follower that acknowledged none", sent)
 		w.expect(leader.core.Status().Outstanding == 0, "the leader keeps batches for it")
 		w.heal()
+		w.run(time.Second)
+		w.expect(leader.core.Store().Log().Base() > 0, "the log was never purged")
 		w.expect(leader.counters().Diffs == 2 && leader.counters().Snaps == 0, "it had to synchronize again: %+v", leader.counters())
 	}); failure != "" {
 		t.Fatal(failure)
