@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -148,4 +149,31 @@ func TestGrowthByRollingRestart(t *testing.T) {
 	c.Servers[0].Kill()
 	c.Servers[1].Kill()
 	load.finish(c.Servers[2:]...)
+}
+
+// ZooKeeper's leader answers a sync by itself, so one that has been replaced
+// without knowing it serves stale data.
+func TestDeposedLeaderAnswersNoSync(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Options{Voters: 3, Proxied: true})
+	deposed := leaderOf(t, c)
+	reader := connect(t, deposed)
+	reader.do(create("/a", "stale"))
+	check(t, deposed.Pause())
+	c.Partition(deposed)
+	connect(t, leaderOf(t, c)).do(set("/a", "fresh"))
+
+	check(t, reader.Send(testbed.Sync(), testbed.GetData("/a")))
+	check(t, deposed.Resume())
+	reader.wantClosed()
+	c.Heal()
+	reader.resumeOn(deposed).wantData("/a", "fresh")
+}
+
+func TestTerminatedLeaderHandsOver(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Options{Voters: 3})
+	leader := leaderOf(t, c)
+	check(t, leader.Terminate(t.Context()))
+	awaitLog(t, leaderOf(t, c), fmt.Sprintf("leader %d handed over", leader.ID))
 }

@@ -21,10 +21,10 @@ import (
 // appears in the request, the log and the reply, and data that ends on another page.
 func TestInteropNoAcknowledgementBeforeFlush(t *testing.T) {
 	t.Parallel()
-	const clients, rounds, depth = 3, 25, 4
+	const clients, rounds, depth = 8, 25, 2
 	traceFile := filepath.Join(t.TempDir(), "trace")
 	s := start(t, testbed.Options{
-		Settings: settings{"preAllocSize": "256"},
+		Settings: settings{"preAllocSize": "64"},
 		Wrapper: []string{
 			"strace", "-D", "-f", "-y", "-s", "1000000", "-o", traceFile,
 			"-e", "trace=mmap,msync,/^rename,/^(read|write)v?$,/^(send|recv)(to|from|msg)$",
@@ -70,7 +70,7 @@ func TestInteropNoAcknowledgementBeforeFlush(t *testing.T) {
 		}
 		segments++
 	}
-	if len(checked) != clients*rounds*depth || segments < 4 {
+	if len(checked) != clients*rounds*depth || segments < 20 {
 		t.Errorf("found %d writes in %d segments", len(checked), segments)
 	}
 }

@@ -3,7 +3,6 @@
 package differential
 
 import (
-	"errors"
 	"flag"
 	"sync"
 	"testing"
@@ -20,41 +19,54 @@ var (
 
 const operationsPerScript = 500
 
-type pair struct{ subject, reference string }
+// panel is the reference server, then those that must agree with it.
+type panel []struct{ name, addr string }
 
-func (p pair) play(t *testing.T, s script) (got, want *transcript) {
-	var subjectErr, referenceErr error
+// play returns the reference's transcript, and the first departure from it.
+func (p panel) play(t *testing.T, s script) (want *transcript, difference string) {
+	transcripts, errs := make([]*transcript, len(p)), make([]error, len(p))
 	var wg sync.WaitGroup
-	wg.Go(func() { got, subjectErr = play(p.subject, s) })
-	wg.Go(func() { want, referenceErr = play(p.reference, s) })
-	wg.Wait()
-	if errors.Join(subjectErr, referenceErr) != nil {
-		t.Fatalf("Zabra: %v\nZooKeeper: %v", subjectErr, referenceErr)
+	for i, server := range p {
+		wg.Go(func() { transcripts[i], errs[i] = play(server.addr, s) })
 	}
-	return got, want
+	wg.Wait()
+	for i, server := range p {
+		if errs[i] != nil {
+			t.Fatalf("%s: %v", server.name, errs[i])
+		}
+		if d := firstDifference(transcripts[i].lines, transcripts[0].lines); d != "" && difference == "" {
+			difference = "on " + server.name + ", " + d
+		}
+	}
+	return transcripts[0], difference
+}
+
+func startPanel(t *testing.T) panel {
+	reference := panel{{"ZooKeeper", startServer(t, testbed.ZooKeeper, 1)}}
+	if *control {
+		return append(reference, panel{{"another ZooKeeper", startServer(t, testbed.ZooKeeper, 1)}}...)
+	}
+	return append(reference, panel{
+		{"a standalone Zabra", startServer(t, testbed.Zabra, 1)},
+		{"a Zabra follower", startServer(t, testbed.Zabra, 3)},
+	}...)
 }
 
 func TestInteropSameTranscripts(t *testing.T) {
-	subject := testbed.Zabra
-	if *control {
-		subject = testbed.ZooKeeper
-	}
-	servers := pair{startServer(t, subject), startServer(t, testbed.ZooKeeper)}
+	servers := startPanel(t)
 	outcomes, sent, disagreements := map[string]int{}, 0, 0
-	for seed := *firstSeed; sent < *operations; seed++ {
+	for seed := *firstSeed; sent < *operations && disagreements < 5; seed++ {
 		s := generate(seed, operationsPerScript)
-		got, want := servers.play(t, s)
-		if difference := firstDifference(got.lines, want.lines); difference != "" {
+		want, difference := servers.play(t, s)
+		if difference != "" {
+			disagreements++
 			t.Errorf("seed %d: %s", seed, difference)
 			s = shrink(s, func(s script) bool {
-				got, want := servers.play(t, s)
-				return firstDifference(got.lines, want.lines) != ""
+				_, difference := servers.play(t, s)
+				return difference != ""
 			})
-			got, want = servers.play(t, s)
-			t.Logf("shrunk, %s\nThe case, for testdata:\n%s", firstDifference(got.lines, want.lines), formatCase(s, want.lines))
-			if disagreements++; disagreements == 5 {
-				t.FailNow()
-			}
+			want, difference = servers.play(t, s)
+			t.Logf("shrunk: %s\nThe case, for testdata:\n%s", difference, formatCase(s, want.lines))
 		}
 		sent += s.operations()
 		for outcome, n := range want.outcomes {

@@ -1,5 +1,5 @@
-// Package differential sends the same random scripts to Zabra and to Apache
-// ZooKeeper, and demands the same transcript from both.
+// Package differential sends the same random scripts to Apache ZooKeeper, to a
+// standalone Zabra and to a follower, and demands the same transcript from all.
 //
 //	go test -tags interop ./tests/differential -operations 1000000 -seed 7 -timeout 1h
 //

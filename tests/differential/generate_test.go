@@ -223,7 +223,7 @@ func (g *generator) readPath() string {
 	case g.quotaOn != "" && g.chance(15):
 		return quotaRoot + g.quotaOn + "/zookeeper_stats"
 	case g.chance(10):
-		return pick(g, root, root, root, root, "/", "", "/zookeeper", "/zookeeper/config")
+		return pick(g, root, root, root, root, "/", "", "/zookeeper", "/missing")
 	}
 	return g.path()
 }

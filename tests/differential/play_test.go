@@ -13,10 +13,11 @@ import (
 
 const superUser = "super:secret"
 
-func startServer(t *testing.T, kind testbed.Kind) (addr string) {
+// startServer returns the address of a standalone server, or of an ensemble's follower.
+func startServer(t *testing.T, kind testbed.Kind, voters int) (addr string) {
 	t.Helper()
 	options := testbed.Options{
-		Kind: kind,
+		Kind: kind, Voters: voters,
 		Settings: map[string]string{
 			"forceSync": "no", "extendedTypesEnabled": "true", "enforceQuota": "true",
 			"DigestAuthenticationProvider.superDigest": digest(superUser),
@@ -31,12 +32,14 @@ func startServer(t *testing.T, kind testbed.Kind) (addr string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if !c.Servers[0].Running() {
-			t.Errorf("%v died:\n%s", kind, c.Servers[0].LogTail(60))
+		for _, s := range c.Servers {
+			if !s.Running() {
+				t.Errorf("%v died:\n%s", s, s.LogTail(60))
+			}
 		}
 		c.Close()
 	})
-	return c.Servers[0].Addr
+	return c.Servers[slices.IndexFunc(c.Servers, func(s *testbed.Server) bool { return s.Mode() != "leader" })].Addr
 }
 
 // player runs one script on one server.

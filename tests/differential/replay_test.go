@@ -15,7 +15,7 @@ func replayCases(t *testing.T, kind testbed.Kind) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
-	addr := startServer(t, kind)
+	addr := startServer(t, kind, 1)
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(file)
