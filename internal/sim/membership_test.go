@@ -179,7 +179,7 @@ func joining(role string, ids ...wire.ServerID) string {
 
 func (c *client) change(joining, leaving string) {
 	c.reconfigure(joining, leaving)
-	c.world.expect(c.wait() == wire.OK, "reconfig: %v", c.lastCode)
+	c.world.expect(c.result() == wire.OK, "reconfig: %v", c.lastCode)
 	c.world.settle()
 }
 
@@ -236,7 +236,7 @@ func TestReconfigRefusals(t *testing.T) {
 	refused := func(w *world, want wire.Code, joining, leaving string) {
 		c := w.writeThrough(w.leader())
 		c.reconfigure(joining, leaving)
-		w.expect(c.wait() == want, "got %v, want %v", c.lastCode, want)
+		w.expect(c.result() == want, "got %v, want %v", c.lastCode, want)
 	}
 	playRunning(t, calm(membersOf(3, 0)), func(w *world) { refused(w, wire.ErrReconfigDisabled, "", "") })
 	playRunning(t, dynamic(0), func(w *world) { refused(w, wire.ErrUnimplemented, "", "") })
@@ -246,7 +246,7 @@ func TestReconfigRefusals(t *testing.T) {
 		c := w.writeThrough(w.leader())
 		c.reconfigure("", "")
 		c.reconfigure("", "")
-		w.expect(c.wait() == wire.ErrReconfigInProgress, "the second of two got %v", c.lastCode)
+		w.expect(c.result() == wire.ErrReconfigInProgress, "the second of two got %v", c.lastCode)
 	})
 }
 
@@ -264,14 +264,14 @@ func TestPendingReconfigNeedsBothQuorums(t *testing.T) {
 				}
 				c.reconfigure(joining("participant", 4, 5), "1,2")
 				w.expect(!w.runUntil(time.Second, c.idle), "it was committed without the %s voters", name)
-				w.expect(c.wait() == wire.OK, "reconfig: %v", c.lastCode)
+				w.expect(c.result() == wire.OK, "reconfig: %v", c.lastCode)
 			})
 		})
 	}
 }
 
 func TestPowerCutAtEveryMomentOfAReconfig(t *testing.T) {
-	for steps := 0; steps < 120; steps += 2 {
+	for steps := 0; steps < 120; steps += 16 / timings {
 		if failure := attempt(func() {
 			w := newWorld(uint64(steps), dynamic(3))
 			w.addJoiner()

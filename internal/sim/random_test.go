@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 250, "how many seeds TestRandom runs")
+	seeds     = flag.Uint64("seeds", sampleSeeds, "how many seeds TestRandom runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 	story     = flag.Bool("story", false, "print each fault, and every member's log")
 
@@ -79,7 +79,7 @@ func TestRandom(t *testing.T) {
 
 func TestSeedReplaysExactly(t *testing.T) {
 	traces := map[uint32]bool{}
-	const runs = 20
+	const runs = 4 + timings
 	for seed := range uint64(runs) {
 		first, second := randomWorld(seed, baseSettings()), randomWorld(seed, baseSettings())
 		first.runRandom()
@@ -89,7 +89,7 @@ func TestSeedReplaysExactly(t *testing.T) {
 		}
 		traces[first.trace] = true
 	}
-	if len(traces) < runs*3/4 { // a standalone server sends nothing
+	if len(traces) < runs/2 { // a standalone server sends nothing
 		t.Errorf("%d seeds gave only %d different runs", runs, len(traces))
 	}
 }

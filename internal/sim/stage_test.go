@@ -22,7 +22,7 @@ func calm(members member.Config) settings {
 // play runs a script under several timings, on members that have not started.
 func play(t *testing.T, s settings, script func(w *world)) {
 	t.Helper()
-	for seed := range uint64(8) {
+	for seed := range uint64(timings) {
 		if failure := attempt(func() { script(newWorld(seed, s)) }); failure != "" {
 			t.Fatalf("seed %d: %s", seed, failure)
 		}
@@ -69,9 +69,13 @@ func (s *server) counters() replica.Counters { return s.core.Status().Counters }
 
 func (s *server) has(path string) bool { return s.tree.Peek(path).Exists() }
 
-func (c *client) wait() wire.Code {
+func (c *client) wait() {
 	c.world.await("an answer", c.idle)
 	c.world.expect(c.server != nil, "a client lost its connection")
+}
+
+func (c *client) result() wire.Code {
+	c.wait()
 	return c.lastCode
 }
 

@@ -1,0 +1,145 @@
+package sim
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/zabra/zabra/internal/vfs"
+)
+
+// outbreak is a fault amid writes, often with more on its heels: the dangerous
+// moments are those in which the ensemble is recovering from the last one.
+func (t *storm) outbreak() {
+	pick(t.world, t.actors...)()
+	delay := t.about(t.network + t.disk)
+	for more := true; more; more = t.chance(0.5) {
+		t.after(delay, t.fault)
+		delay += t.about(4*(t.network+t.disk)) + pick(t.world, 0, 0, linkTimeout)
+	}
+}
+
+func (t *storm) fault() {
+	s := pick(t.world, t.servers...)
+	if leader := t.leader(); leader != nil && t.chance(0.45) {
+		s = leader
+	}
+	if t.over || s.core == nil {
+		return
+	}
+	other, lasts := pick(t.world, t.servers...), t.about(pick(t.world, 50*time.Millisecond, 700*time.Millisecond))
+	faults := []struct {
+		name   string
+		inject func()
+	}{
+		{"kill", func() { s.kill(); t.after(t.downtime(), s.start) }},
+		{"power cut", func() { s.cutPower(); t.after(t.downtime(), s.start) }},
+		{"terminate", func() { t.restartCleanly(s, func() {}) }},
+		{"crash at a storage call", func() { s.disk.HaltAfter(t.random.IntN(12)) }},
+		{"disk error", func() { s.disk.FailAfter(t.random.IntN(12), syscall.EIO) }},
+		{"stalled flush", func() { s.stalledTo = t.now + 3*lasts }},
+		{"pause", func() { s.pausedTo = max(s.pausedTo, t.now+lasts) }},
+		{"dropped link", func() { s.Drop(other.id, errClosed) }},
+		{"one-way partition", func() { t.block(lasts, pick(t.world, route{s.id, other.id}, route{other.id, s.id})) }},
+		{"partition", func() { t.split(lasts, s, other) }},
+		{"transfer", func() { s.later(0, func() { s.do(func() { _ = s.core.HandOver(other.id) }) }) }},
+		{"doomed writes", func() { t.doomWrites(s, other, lasts) }},
+		{"blackout", t.blackout},
+		{"lost disk", func() { t.loseDisk(s) }},
+	}
+	f := pick(t.world, faults...)
+	t.logf("%s on server %d (other %d, for %v)", f.name, s.id, other.id, lasts)
+	f.inject()
+}
+
+func (t *storm) block(lasts time.Duration, r route) {
+	t.blocked[r] = true
+	t.after(lasts, func() { delete(t.blocked, r) })
+}
+
+// split parts one or two members from the rest.
+func (t *storm) split(lasts time.Duration, minority ...*server) {
+	minority = minority[:1+t.random.IntN(len(minority))]
+	for _, in := range minority {
+		for _, out := range t.servers {
+			if !slices.Contains(minority, out) {
+				t.block(lasts, route{in.id, out.id})
+				t.block(lasts, route{out.id, in.id})
+			}
+		}
+	}
+}
+
+// doomWrites has a member take writes just as it loses the quorum, so that logs diverge.
+func (t *storm) doomWrites(s, other *server, lasts time.Duration) {
+	t.split(lasts+linkTimeout, s, other)
+	c := t.newClient(time.Minute)
+	if len(s.attached) > 0 && s.attached[0].greeted {
+		s.attached[0].writeAnything()
+	}
+	c.connect(s)
+}
+
+func (t *storm) blackout() {
+	if !t.chance(0.4) {
+		return
+	}
+	for _, s := range t.servers {
+		if s.core != nil {
+			s.cutPower()
+			t.after(t.downtime(), s.start)
+		}
+	}
+}
+
+// restartCleanly stops a member, and does something to it before it returns.
+func (t *storm) restartCleanly(s *server, meanwhile func()) {
+	s.terminate(func() {
+		meanwhile()
+		t.after(t.downtime(), s.start)
+	})
+}
+
+// mayLose keeps within what the design promises to survive: one loss at a time,
+// of a member that the others remember.
+func (t *storm) mayLose(s *server) bool {
+	return t.losesDisks && !t.over && !slices.ContainsFunc(t.servers, func(other *server) bool {
+		return other.lost || other != s && (other.core == nil || !slices.Contains(other.core.Status().Roster, s.id))
+	})
+}
+
+func (t *storm) loseDisk(s *server) {
+	if t.chance(0.5) {
+		t.restartCleanly(s, func() {
+			if t.mayLose(s) {
+				s.damage()
+			}
+		})
+	} else if t.mayLose(s) {
+		s.wipe()
+		t.after(t.downtime(), s.start)
+		if leader := t.leader(); leader != nil && t.chance(0.5) { // perhaps the only other copy
+			leader.kill()
+			t.after(t.about(2*time.Second), leader.start)
+		}
+	}
+}
+
+func (s *server) wipe() {
+	s.cutPower()
+	s.disk, s.lost = vfs.NewMem(s.world.random.Uint64()), true
+	s.world.tally["wiped disks"]++
+}
+
+// damage flips one byte of a member that stopped cleanly.
+func (s *server) damage() {
+	w := s.world
+	path := pick(w, s.disk.Files()...)
+	if data, err := vfs.ReadFile(s.disk, path); err == nil && len(data) > 0 {
+		offset := w.random.IntN(len(data))
+		w.logf("flip %s at %d on server %d", path, offset, s.id)
+		s.disk.Flip(path, int64(offset))
+		s.lost = true
+		w.tally["damaged files"]++
+	}
+}
