@@ -90,7 +90,7 @@ func moveInAndBackOut(t *testing.T, cluster *testbed.Cluster) {
 	awaitNode(owner, "/kazoo-ephemeral")
 	load := startWriteLoad(t, cluster.Servers...)
 	load.awaitProgress(1000)
-	load.finish(cluster.Servers...)
+	load.finish(first)
 	want := owner.userNodes()
 
 	untouched := make(map[string][20]byte)

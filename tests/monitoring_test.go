@@ -237,3 +237,43 @@ func TestConsoleShowsNoMoreThanAClientSees(t *testing.T) {
 	strict := standalone(t, withAdmin(settings{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"}))
 	wantStatuses(t, strict, map[string]int{"/console/api/node?path=/": 401, "/console/api/sessions": 401})
 }
+
+func TestMetricsHaveZooKeepersNames(t *testing.T) {
+	t.Parallel()
+	cluster := plan(t, testbed.Options{Voters: 3})
+	for _, s := range cluster.Servers {
+		s.Options.Settings = withAdmin(settings{
+			"metricsProvider.className": "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider",
+			"metricsProvider.httpHost":  "127.0.0.1", "metricsProvider.httpPort": fmt.Sprint(s.SparePort),
+		})
+	}
+	check(t, cluster.Start(t.Context()))
+	leader := leaderOf(t, cluster)
+	values := mntr(t, leader)
+	var monitor map[string]any
+	_, body := askAdmin(t, leader, "GET", "/commands/monitor", "")
+	check(t, json.Unmarshal([]byte(body), &monitor))
+	leader.AdminPort = leader.SparePort
+	_, scraped := askAdmin(t, leader, "GET", "/metrics", "")
+
+	want := func(inMntr, inPrometheus string) {
+		if _, listed := monitor[inMntr]; !listed || values[inMntr] == "" || !strings.Contains(scraped, "\n"+inPrometheus+" ") {
+			t.Errorf("%s is missing", inMntr)
+		}
+	}
+	for _, name := range strings.Fields(`avg_latency min_latency max_latency packets_received packets_sent num_alive_connections
+		outstanding_requests znode_count watch_count ephemerals_count approximate_data_size global_sessions local_sessions
+		open_file_descriptor_count max_file_descriptor_count uptime last_client_response_size min_client_response_size
+		max_client_response_size auth_failed_count non_mtls_remote_conn_count non_mtls_local_conn_count quorum_size
+		learners followers synced_observers leader_uptime synced_followers synced_non_voting_followers pending_syncs
+		last_proposal_size min_proposal_size max_proposal_size commit_count proposal_count snap_count connection_rejected
+		connection_drop_count digest_mismatches_count diff_count looking_count connection_request_count connection_revalidate_count
+		stale_sessions_expired sessionless_connections_expired bytes_received_count response_bytes watch_bytes large_requests_rejected`) {
+		want(name, name)
+	}
+	for _, name := range strings.Fields("fsynctime snapshottime election_time dbinittime readlatency updatelatency quorum_ack_latency") {
+		want("cnt_"+name, name+"_count")
+		want("sum_"+name, name+"_sum")
+	}
+	want("p99_readlatency", `readlatency{quantile="0.99"}`)
+}

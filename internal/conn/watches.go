@@ -17,17 +17,17 @@ func (c *Conn) watch(path string, kind watch.Kind) wire.Code {
 }
 
 // pathAndNumber decodes the body that addWatch, checkWatches and removeWatches share.
-func pathAndNumber(body []byte) (path string, number int32, ok bool) {
+func pathAndNumber(body []byte) (path string, number int32, null, ok bool) {
 	d := wire.NewDecoder(body)
-	path, null := d.BorrowText()
+	path, null = d.BorrowText()
 	number = d.Int32()
-	return path, number, !null && d.Err() == nil
+	return path, number, null, d.Err() == nil
 }
 
 func (c *Conn) addWatch(r request) {
-	path, number, ok := pathAndNumber(r.body)
+	path, number, null, ok := pathAndNumber(r.body)
 	mode := wire.AddWatchMode(number)
-	if !ok || mode != wire.AddPersistent && mode != wire.AddRecursive {
+	if !ok || null || mode != wire.AddPersistent && mode != wire.AddRecursive {
 		c.reply(r.xid, wire.ErrMarshalling)
 		return
 	}
@@ -64,9 +64,9 @@ func selectedKinds(selection wire.WatcherType) []watch.Kind {
 
 // checkWatches serves removeWatches too.
 func (c *Conn) checkWatches(r request) {
-	path, number, ok := pathAndNumber(r.body)
+	path, number, null, ok := pathAndNumber(r.body)
 	kinds := selectedKinds(wire.WatcherType(number))
-	if !ok || kinds == nil {
+	if !ok || kinds == nil || null && r.op == wire.OpCheckWatches {
 		c.reply(r.xid, wire.ErrMarshalling)
 		return
 	}
@@ -78,7 +78,7 @@ func (c *Conn) checkWatches(r request) {
 	c.tree.Freeze(func() {
 		code := wire.ErrNoWatcher
 		for _, kind := range kinds {
-			if match(path, kind) {
+			if !null && match(path, kind) {
 				code = wire.OK
 			}
 		}

@@ -14,7 +14,7 @@ client.create("/kazoo-ephemeral", ephemeral=True)
 
 for turn in (1, 2):
     cue = threading.Event()
-    client.DataWatch(f"/cue-{turn}", lambda data, stat, cue=cue: stat and cue.set())
+    client.DataWatch(f"/cue-{turn}", lambda data, stat, event, cue=cue: stat and cue.set())
     assert cue.wait(150), "no cue"
     assert client.client_id[0] == session, "the session was lost"
     assert client.exists("/kazoo-ephemeral").ephemeralOwner == session

@@ -23,7 +23,10 @@ class Chart {
     this.data = [[], [], []];
     this.plot = new uPlot({
       width: 300, height: 190,
-      scales: { y: { range: (_, __, most) => [0, 1.1 * most || 1] } },
+      scales: {
+        x: { range: (_, first, last) => [Math.min(first, last - 30), last] },
+        y: { range: (_, __, most) => [0, 1.1 * most || 1] },
+      },
       series: [{}, { label: "reads", stroke: "#2f7df0", width: 2, value }, { label: "writes", stroke: "#e07b12", width: 2, value }],
       axes: [{ ...axis, space: 90, values: "{HH}:{mm}:{ss}", size: 30 }, { ...axis, values: (plot, ticks) => ticks.map((n) => value(plot, n)) }],
     }, this.data, box);
