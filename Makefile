@@ -1,0 +1,25 @@
+.PHONY: build test race lint interop bench
+
+build:
+	go build -o bin/zabra ./cmd/server
+	go build -o bin/zabractl ./cmd/zabractl
+
+test:
+	go test ./...
+
+race:
+	go test -race ./...
+
+lint:
+	go vet -tags interop ./...
+	golangci-lint run
+
+# Needs the Debian packages in .ci/packages, and fails without them.
+interop:
+	go test -tags interop -run '^TestInterop' -timeout 20m ./...
+
+# Compares Zabra with Debian's ZooKeeper, and rewrites BENCHMARKS.md. ONLY names some scenarios.
+bench:
+	go run ./benchmarks compare $(ONLY)
+
+include deploy/dist.mk

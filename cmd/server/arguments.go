@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mattn/go-shellwords"
+	"github.com/mitchellh/go-wordwrap"
+	"github.com/spf13/pflag"
+
+	"github.com/zabra/zabra/internal/config"
+)
+
+// arguments is what the command line and the environment ask for.
+type arguments struct {
+	config.Sources
+	check, version bool
+}
+
+func newArguments() *arguments {
+	return &arguments{Sources: config.Sources{Settings: map[string]string{}, Properties: map[string]string{}}}
+}
+
+func (a *arguments) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("server", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	for _, f := range config.Flags() {
+		set := func(value string) error { return f.Set(a.Settings, value) }
+		if f.Placeholder == "" {
+			flags.BoolFunc(f.Name, f.Usage, set)
+		} else {
+			flags.Func(f.Name, f.Usage, set)
+		}
+	}
+	flags.FuncP("define", "D", "", func(pair string) error { a.define(pair); return nil })
+	flags.BoolVar(&a.check, "check", false, "")
+	flags.BoolVar(&a.version, "version", false, "")
+	return flags
+}
+
+func (a *arguments) define(pair string) {
+	key, value, _ := strings.Cut(pair, "=")
+	a.Properties[key] = value
+}
+
+func parseArguments(args []string, getenv func(string) string) (*arguments, error) {
+	a := newArguments()
+	// In zkServer.sh's order, in which the later wins. The JVM's own flags mean nothing here.
+	for _, variable := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
+		words, err := shellwords.Parse(getenv(variable))
+		if err != nil {
+			return nil, fmt.Errorf("%s has an unclosed quote or a stray bracket", variable)
+		}
+		for _, word := range words {
+			if pair, ok := strings.CutPrefix(word, "-D"); ok {
+				a.define(pair)
+			}
+		}
+	}
+	flags := a.flags()
+	if err := flags.Parse(args); err != nil {
+		return nil, withoutValue(err)
+	}
+	return a, a.takePositional(flags.Args())
+}
+
+// withoutValue keeps what was given to --set, which may be a password, out of the error.
+func withoutValue(err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	return err
+}
+
+// takePositional accepts a file, or ZooKeeper's "port dataDir [tickTime [maxClientCnxns]]".
+func (a *arguments) takePositional(args []string) error {
+	keys := []string{"clientPort", "dataDir", "tickTime", "maxClientCnxns"}
+	switch {
+	case len(args) == 1:
+		a.File = args[0]
+	case len(args) > 1:
+		if _, err := strconv.Atoi(args[0]); err != nil || len(args) > len(keys) {
+			return errors.New("give one config file, or: port dataDir [tickTime [maxClientCnxns]]")
+		}
+		values := append(slices.Clone(args), "0.0.0.0")
+		for i, key := range append(keys[:len(args)], "clientPortAddress") {
+			if _, flagged := a.Settings[key]; !flagged {
+				a.Settings[key] = values[i]
+			}
+		}
+	}
+	return nil
+}
+
+func usage() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Usage: %s [flags] [zoo.cfg]\n\n"+
+		"Runs a Zabra server. With no arguments it serves 127.0.0.1:2181 from ./data.\n"+
+		"Flags win over the file. The zoo.cfg key of each is in brackets.\n", filepath.Base(os.Args[0]))
+	describe := func(heading, body string) {
+		fmt.Fprintf(&text, "\n  %s\n      %s\n", heading, strings.ReplaceAll(wordwrap.WrapString(body, 72), "\n", "\n      "))
+	}
+	for _, f := range config.Flags() {
+		describe(fmt.Sprintf("%s  [%s]", strings.TrimSpace("--"+f.Name+" "+f.Placeholder), f.Keys), f.Usage)
+	}
+	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and SERVER_JVMFLAGS count too. As in ZooKeeper, the file wins over them.")
+	describe("--check", "Print the settings in force and what is ignored, verify key stores and JAAS files, and exit.")
+	describe("--version", "Print the version and exit.")
+	return text.String()
+}

@@ -1,0 +1,107 @@
+// Command server runs a Zabra server:
+//
+//	server [flags] [zoo.cfg]
+//
+// With no arguments it serves 127.0.0.1:2181 from ./data. --help lists the flags.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/pflag"
+
+	"github.com/zabra/zabra/engine"
+	"github.com/zabra/zabra/internal/buildinfo"
+	"github.com/zabra/zabra/internal/config"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	a, err := parseArguments(os.Args[1:], os.Getenv)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		fmt.Print(usage())
+	case err != nil:
+		exit(exitUsage, fmt.Errorf("%w; --help lists the flags", err))
+	case a.version:
+		fmt.Println("zabra", buildinfo.Version())
+	default:
+		if err := run(a); err != nil {
+			exit(exitFailure, err)
+		}
+	}
+}
+
+func exit(status int, err error) {
+	fmt.Fprintln(os.Stderr, "zabra:", config.Printable(err.Error()))
+	os.Exit(status)
+}
+
+func run(a *arguments) error {
+	settings, err := config.Load(a.Sources)
+	if err != nil {
+		return err
+	}
+	c := engine.Config{File: a.File, Settings: a.Settings, Properties: a.Properties, Logger: newLogger(settings.Log)}
+	if !a.check {
+		return serve(c, settings.Admin.Pprof)
+	}
+	if err := engine.Check(c); err != nil {
+		return err
+	}
+	return printSettings(os.Stdout, settings)
+}
+
+func newLogger(settings config.Log) *slog.Logger {
+	options := &slog.HandlerOptions{Level: settings.Level}
+	if settings.Format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// serve leaves signals alone until the server has started. They then end a long
+// recovery or import at once, which is as safe as any crash.
+func serve(c engine.Config, profiled bool) error {
+	prepareRuntime(c.Logger, profiled)
+	server, err := engine.Start(c)
+	if err != nil {
+		return err
+	}
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	paceCollector()
+	select {
+	case <-ctx.Done():
+		c.Logger.Info("stopping", "cause", context.Cause(ctx))
+	case <-server.Done():
+	}
+	restoreSignals() // A second signal does not wait.
+	if err := server.Close(); err != nil {
+		return err
+	}
+	c.Logger.Info("stopped")
+	return nil
+}
+
+func printSettings(w io.Writer, settings *config.Config) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, s := range settings.Effective {
+		fmt.Fprintf(table, "%s\t%s=%s\n", s.Source, config.Printable(s.Key), config.Printable(s.Value))
+	}
+	for _, warning := range settings.Warnings {
+		fmt.Fprintf(table, "warning\t%s\n", warning)
+	}
+	return table.Flush()
+}

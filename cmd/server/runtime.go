@@ -1,0 +1,49 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// These settings are process-wide, so they belong here and not in engine.
+
+// prepareRuntime follows a container's memory limit. Go follows its CPU limit by itself.
+func prepareRuntime(logger *slog.Logger, profiled bool) {
+	if limit, err := memlimit.SetGoMemLimitWithOpts(memlimit.WithProvider(memlimit.FromCgroup)); err == nil && limit > 0 {
+		logger.Info("keeping within a memory limit", "bytes", limit)
+	}
+	if profiled {
+		const oneContentionIn, oneSampleEachNanoseconds = 100, 100_000
+		runtime.SetMutexProfileFraction(oneContentionIn)
+		runtime.SetBlockProfileRate(oneSampleEachNanoseconds)
+	}
+}
+
+// Go's default lets the heap double between collections. For a large tree that
+// doubles the memory; for a small one it means collecting all the time.
+const (
+	leastHeadroom   = 32 << 20
+	headroomPercent = 20
+	// mostPercent is a cap, because Go scales its least heap, of 4 MiB, by the percentage too.
+	mostPercent = 800
+)
+
+func collectorPercent(liveBytes uint64) int {
+	return int(min(max(100*leastHeadroom/max(liveBytes, 1), headroomPercent), mostPercent))
+}
+
+// paceCollector sets the collector's headroom now and after every cycle, unless GOGC is set.
+func paceCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(collectorPercent(live[0].Value.Uint64()))
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+}
