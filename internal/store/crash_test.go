@@ -196,7 +196,7 @@ func transfer(seed uint64) (*server, *Sender, []byte) {
 	check(leader.propose())
 	leader.apply(1)
 	var stream bytes.Buffer
-	sender := leader.NewSender(leader.tree, &stream)
+	sender := leader.NewBackup(leader.tree, &stream)
 	defer sender.Close()
 	check(leader.amidWrites(rand.New(rand.NewPCG(seed, 4)), sender.Step))
 	return leader, sender, stream.Bytes()

@@ -37,7 +37,7 @@ func TestPurgeSparesWhatASenderNeeds(t *testing.T) {
 	disk, want := populated(1, false)
 	s := must(start(tiny(disk), want.script))
 	held := s.tree.Applied()
-	sender := s.NewSender(s.tree, new(bytes.Buffer))
+	sender := s.NewBackup(s.tree, new(bytes.Buffer))
 	for range 4 {
 		s.commit(20)
 		s.snapshot()

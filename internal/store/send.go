@@ -21,10 +21,9 @@ const (
 // Sender writes a fuzzy copy of a live tree, and the log that makes it exact.
 // One goroutine at a time uses it, but any may close it.
 type Sender struct {
-	history  *history
-	out      io.Writer
-	withTail bool
-	copy     *treeCopy
+	history *history
+	out     io.Writer
+	copy    *treeCopy
 
 	writer        *snapshot.Writer // nil until the tree has been sent
 	reader        *txnlog.Reader
@@ -32,17 +31,9 @@ type Sender struct {
 	sent, through wire.Zxid
 }
 
-// NewSender returns a sender for a peer's Stage. It also sends the log's
-// uncommitted tail, so that the peer loses no batch that it has acknowledged.
-// Until it is closed, Purge keeps the log from the tree's present zxid on.
-func (s *Store) NewSender(t *tree.Tree, w io.Writer) *Sender {
-	sender := s.NewBackup(t, w)
-	sender.withTail = true
-	return sender
-}
-
-// NewBackup is NewSender without the tail: it sends only what is committed.
-// [LoadBackup] and Stage both read it.
+// NewBackup returns a sender of what is committed, for [LoadBackup] or for a
+// peer's Stage. Until it is closed, Purge keeps the log from the tree's present
+// zxid on.
 func (s *Store) NewBackup(t *tree.Tree, w io.Writer) *Sender {
 	h := s.current.Load()
 	h.mu.Lock()
@@ -69,9 +60,6 @@ func (s *Sender) beginLog() (err error) {
 		return err
 	}
 	s.reader, s.through = log.NewReader(s.sent), info.End
-	if s.withTail {
-		s.through = max(s.through, log.Last())
-	}
 	if s.writer, err = snapshot.NewWriter(s.out, s.history.dirs.Codec, s.sent); err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 )
 
 func TestAnAdoptedHistoryGoesOn(t *testing.T) {
-	tails := 0
 	for seed := range uint64(40) {
 		leader, sender, stream := transfer(seed)
 		disk, _ := populated(1, false)
@@ -30,7 +29,9 @@ func TestAnAdoptedHistoryGoesOn(t *testing.T) {
 		if s.tree.Applied() > leader.committed {
 			t.Fatalf("applied %v, but only %v is committed", s.tree.Applied(), leader.committed)
 		}
-		tails += len(s.unapplied)
+		if len(s.unapplied) > 0 {
+			t.Fatalf("%d batches of the transfer are not known to be committed", len(s.unapplied))
+		}
 		check(s.verify(sender.Last()))
 		if _, err := oldLog.Sync(); !errors.Is(err, txnlog.ErrClosed) {
 			t.Errorf("the old log: %v", err)
@@ -41,9 +42,6 @@ func TestAnAdoptedHistoryGoesOn(t *testing.T) {
 		s.commit(3)
 		disk.Crash()
 		expectTree(t, tiny(disk), s)
-	}
-	if tails == 0 {
-		t.Error("no transfer had an uncommitted tail")
 	}
 }
 
@@ -87,7 +85,7 @@ func FuzzTransfer(f *testing.F) {
 	leader := must(start(tiny(vfs.NewMem(1)), newScript(1)))
 	leader.commit(4)
 	var stream bytes.Buffer
-	sender := leader.NewSender(leader.tree, &stream)
+	sender := leader.NewBackup(leader.tree, &stream)
 	leader.commit(2)
 	check(sender.Run(context.Background()))
 	var parts [2][]byte
