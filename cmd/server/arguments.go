@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mattn/go-shellwords"
 	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/pflag"
 
@@ -52,13 +51,9 @@ func (a *arguments) define(pair string) {
 
 func parseArguments(args []string, getenv func(string) string) (*arguments, error) {
 	a := newArguments()
-	// In zkServer.sh's order, in which the later wins. The JVM's own flags mean nothing here.
+	// As zkServer.sh passes them: split at blanks, and the later wins. The JVM's own flags mean nothing here.
 	for _, variable := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
-		words, err := shellwords.Parse(getenv(variable))
-		if err != nil {
-			return nil, fmt.Errorf("%s has an unclosed quote or a stray bracket", variable)
-		}
-		for _, word := range words {
+		for _, word := range strings.Fields(getenv(variable)) {
 			if pair, ok := strings.CutPrefix(word, "-D"); ok {
 				a.define(pair)
 			}

@@ -22,11 +22,11 @@ func check(t *testing.T, err error) {
 func TestPropertiesComeFromBothVariablesAndTheCommandLine(t *testing.T) {
 	environment := map[string]string{
 		"SERVER_JVMFLAGS": "-Xmx1g -Da=server -Db=server -Dc=server -XX:OnOutOfMemoryError='kill -9 %p'",
-		"JVMFLAGS":        ` -Db=jvm "-Dd=two words" -Dc=jvm -Dbare`,
+		"JVMFLAGS":        ` -Db=jvm -Dd=a;b -Dc=jvm -Dbare`,
 	}
 	a, err := parseArguments([]string{"-Dc=x=y", "zoo.cfg", "--sync=OFF"}, func(name string) string { return environment[name] })
 	check(t, err)
-	want := map[string]string{"a": "server", "b": "jvm", "c": "x=y", "d": "two words", "bare": ""}
+	want := map[string]string{"a": "server", "b": "jvm", "c": "x=y", "d": "a;b", "bare": ""}
 	if !maps.Equal(a.Properties, want) || a.File != "zoo.cfg" || a.Settings["forceSync"] != "no" {
 		t.Errorf("got %+v", a)
 	}
