@@ -89,7 +89,7 @@ func NewCore(options Options, env Env) (*Core, error) {
 	env.BatchBytes = cmp.Or(env.BatchBytes, batchBytes)
 	c := &Core{
 		options: options, env: env, logger: options.Logger, random: rand.New(rand.NewPCG(env.Seed, 0)),
-		transfers: transfers{readers: map[wire.ServerID]*logReader{}, senders: map[wire.ServerID]*store.Sender{}},
+		transfers: transfers{readers: map[wire.ServerID]*logReader{}, senders: map[wire.ServerID]*Sender{}},
 		counters:  Counters{LastProposalSize: -1, MinProposalSize: -1, MaxProposalSize: -1},
 	}
 	if err := c.recover(); err != nil {

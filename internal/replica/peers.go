@@ -34,20 +34,20 @@ func (h *handler) Writable(wire.ServerID) {}
 // Stream sends a snapshot: that is all that a peer opens a stream for.
 func (h *handler) Stream(id wire.ServerID, stream io.ReadWriteCloser) {
 	defer stream.Close()
-	var sender *store.Sender
-	err := ErrClosed
-	(*Replica)(h).do(func() {
-		if sender, err = h.core.NewSender(id, stream); err == nil {
-			h.running.Add(1)
+	r := (*Replica)(h)
+	var sender *Sender
+	r.do(func() {
+		if sender = r.core.NewSender(id, stream); sender != nil {
+			r.running.Add(1)
 		}
 	})
-	if err == nil {
-		defer h.running.Done()
-		defer context.AfterFunc(h.ctx, func() { stream.Close() })()
-		err = sender.Run(h.ctx)
+	if sender == nil {
+		return
 	}
-	if err != nil && h.ctx.Err() == nil {
-		h.core.logger.Warn("cannot send a snapshot", "learner", id, "error", err)
+	defer r.running.Done()
+	defer context.AfterFunc(r.ctx, func() { stream.Close() })()
+	if err := sender.Run(r.ctx); err != nil {
+		r.do(func() { r.core.SendFailed(sender, err) })
 	}
 }
 

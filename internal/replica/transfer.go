@@ -16,7 +16,7 @@ type transfers struct {
 	readers map[wire.ServerID]*logReader
 	// senders keep the log after a snapshot from being purged, until the
 	// learner that got the snapshot has caught up.
-	senders map[wire.ServerID]*store.Sender
+	senders map[wire.ServerID]*Sender
 	// damagedBelow hides old log that could not be read, so learners get a snapshot.
 	damagedBelow wire.Zxid
 	fetch        *Fetch
@@ -61,18 +61,49 @@ func (c *Core) readable(err error) bool {
 	return err == nil
 }
 
-// NewSender begins a snapshot for a learner. Its steps run outside the core lock.
+// Sender writes a snapshot to a learner.
+type Sender struct {
+	*store.Sender
+	learner wire.ServerID
+	stream  stream
+}
+
+// stream tells the network's failures from the disk's.
+type stream struct {
+	io.Writer
+	broken bool
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	n, err := s.Writer.Write(p)
+	s.broken = s.broken || err != nil
+	return n, err
+}
+
+// SendFailed takes the error that ended a Sender. A leader that cannot read its
+// own log must not keep a learner, and perhaps the quorum, waiting for ever.
+func (c *Core) SendFailed(s *Sender, err error) {
+	c.logger.Warn("cannot send a snapshot", "learner", s.learner, "error", err)
+	if !s.stream.broken && c.transfers.senders[s.learner] == s {
+		c.readable(err)
+	}
+}
+
+// NewSender begins a snapshot, or returns nil if the peer is not a learner here.
+// Its steps run outside the core lock.
 // The committed part is enough: a learner that has a vote gets a snapshot only
 // if its whole log is behind this tree.
-func (c *Core) NewSender(learner wire.ServerID, w io.Writer) (*store.Sender, error) {
+func (c *Core) NewSender(learner wire.ServerID, w io.Writer) *Sender {
 	for _, l := range c.node.Status().Learners {
 		if l.ID == learner && c.err == nil {
 			c.closeSender(learner)
-			c.transfers.senders[learner] = c.store.NewBackup(c.tree, w)
-			return c.transfers.senders[learner], nil
+			s := &Sender{learner: learner, stream: stream{Writer: w}}
+			s.Sender = c.store.NewBackup(c.tree, &s.stream)
+			c.transfers.senders[learner] = s
+			return s
 		}
 	}
-	return nil, fmt.Errorf("server %d does not follow this one", learner)
+	return nil
 }
 
 func (c *Core) releaseSenders() {

@@ -186,7 +186,7 @@ func (s *server) fetch(f *replica.Fetch) {
 	w, leader := s.world, s.world.server(f.Leader)
 	life := leader.life
 	var stream bytes.Buffer
-	var sender *store.Sender
+	var sender *replica.Sender
 	s.stepwise(func() (done bool, err error) {
 		switch {
 		case leader.core == nil || leader.life != life || w.blocked[route{leader.id, s.id}]:
@@ -194,10 +194,14 @@ func (s *server) fetch(f *replica.Fetch) {
 		case leader.pausedTo > w.now:
 			return false, nil
 		case sender == nil:
-			sender, err = leader.core.NewSender(s.id, &stream)
-			return false, err
+			if sender = leader.core.NewSender(s.id, &stream); sender == nil {
+				return false, errStream
+			}
 		}
-		return sender.Step()
+		if done, err = sender.Step(); err != nil {
+			leader.do(func() { leader.core.SendFailed(sender, err) })
+		}
+		return done, err
 	}, func(err error) {
 		var staged *store.Staged
 		if err == nil {

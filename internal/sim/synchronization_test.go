@@ -115,6 +115,22 @@ func TestJoiningUnderLoad(t *testing.T) {
 	})
 }
 
+func TestLeaderThatCannotReadItsLogForASnapshotStops(t *testing.T) {
+	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
+		learner, leader := methods["SNAP"].setUp(w), w.leader()
+		c := w.writeThrough(leader)
+		w.run(time.Second)
+		for _, s := range w.others(leader) {
+			s.stalledTo = w.now + time.Second // the log runs ahead of the tree, so the sender must search it
+		}
+		c.set("/", c.token())
+		w.run(10 * time.Millisecond)
+		leader.disk.HaltAfter(0)
+		learner.start()
+		w.expect(w.runUntil(200*time.Millisecond, func() bool { return leader.core == nil }), "it carries on")
+	})
+}
+
 func TestSlowFollowerIsFedFromTheLog(t *testing.T) {
 	s := calm(membersOf(3, 0))
 	s.segmentSize, s.snapCount = 1<<20, 4 // so the log that it needs is due for purging
