@@ -79,7 +79,7 @@ func (l *ledger) audit(pipeline pipeliner) error {
 	results, err = pipeline(reads...)
 	for i, r := range results {
 		if n := head - int32(i); r.Err() != nil || !bytes.Equal(r.Data, entryData(n)) {
-			return fmt.Errorf("%s holds %q, %v", l.entryPath(n), r.Data, r.Err())
+			return errors.Join(fmt.Errorf("%s holds %q", l.entryPath(n), r.Data), r.Err())
 		}
 	}
 	return err

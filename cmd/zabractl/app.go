@@ -117,7 +117,13 @@ func (a *app) command(use, summary string, least, most int, run func(ctx context
 	cmd := &cobra.Command{
 		Use: use, Short: summary, DisableFlagsInUseLine: true,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(cobra.RangeArgs(least, most)(cmd, args), cmd.ValidateFlagGroups()); err != nil {
+			if len(args) < least {
+				return usagef("an argument is missing")
+			}
+			if len(args) > most {
+				return usagef("too many arguments")
+			}
+			if err := cmd.ValidateFlagGroups(); err != nil {
 				return usageError{err}
 			}
 			return nil
