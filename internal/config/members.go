@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -111,6 +112,12 @@ func (l *loader) readID(required bool) error {
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
 	id, err := member.ParseID(line)
+	if err != nil && !required {
+		// Debian's ZooKeeper package installs a myid that holds instructions.
+		l.warn("%s is ignored on a standalone server: %v", path, err)
+		e.ID = cmp.Or(e.ID, 1)
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
