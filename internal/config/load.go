@@ -58,12 +58,24 @@ func Load(sources Sources) (*Config, error) {
 		l.parse, l.settleStorage, l.settleMembers, l.settleTimes, l.settleClients, l.settleAuth, l.settleTLS, l.settleMonitoring,
 	} {
 		if err := step(); err != nil {
-			return nil, err
+			return nil, l.withCaseHint(err)
 		}
 	}
 	l.listEffective()
 	config := l.Config
 	return &config, nil
+}
+
+// withCaseHint explains a key that seems to be there, since a failed Load shows no warnings.
+func (l *loader) withCaseHint(err error) error {
+	for _, k := range l.keys {
+		for name := range l.given {
+			if name != k.name && strings.EqualFold(name, k.name) && strings.Contains(err.Error(), k.name) {
+				return fmt.Errorf("%w; letter case matters in keys, so %q is not %q", err, name, k.name)
+			}
+		}
+	}
+	return err
 }
 
 // gather merges the sources, the strongest last.
@@ -161,6 +173,9 @@ func (l *loader) store(k key, s Setting) error {
 	err := k.parse(s.Value)
 	if k.secret && s.Value != "" {
 		s.Value = mask
+	}
+	if err == nil && s.Source == FromFile && strings.Contains(s.Value, " #") {
+		l.warn("%.100q is all of %.200q, as in ZooKeeper: a comment needs a line of its own", s.Key, s.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %.200q %w", Printable(s.Key), s.Value, err)

@@ -119,6 +119,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestRefusalsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"clientPort=2181":                                                    "dataDir",
+		"datadir=data":                                                       `"datadir" is not "dataDir"`,
 		"dataDir=data":                                                       "clientPort",
 		standalone + "tickTime=soon":                                         `tickTime: "soon"`,
 		standalone + "clientPort=70000":                                      "clientPort",
@@ -149,11 +150,12 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 }
 
-func TestIgnoredKeysWarnOnce(t *testing.T) {
+func TestDoubtfulLinesWarnOnce(t *testing.T) {
 	for line, want := range map[string]string{
 		"snapcuont=5":             `nearest known key is "snapCount"`,
 		"zookeeper.skipACL=yes":   `nearest known key is "skipACL"`,
 		"observerMasterPort=2191": "has no effect",
+		"dataLogDir=log # fast":   "a line of its own",
 		"syncEnabled=false":       "has no effect",
 	} {
 		if c := mustLoad(t, standalone+line); len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], want) || c.Auth.SkipACL {
