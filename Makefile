@@ -1,4 +1,4 @@
-.PHONY: build test race lint interop bench
+.PHONY: build test race lint interop bench dist ensemble
 
 build:
 	go build -o bin/zabra ./cmd/server
@@ -22,4 +22,10 @@ interop:
 bench:
 	go run ./benchmarks compare $(ONLY)
 
-include deploy/dist.mk
+# Archives and Debian packages, in dist/. TARGETS names some, as in linux/amd64.
+dist:
+	deploy/dist.sh $(TARGETS)
+
+# Three voters and an observer on loopback, with their data in ensemble/.
+ensemble: build
+	@deploy/ensemble.sh bin/zabra ensemble
