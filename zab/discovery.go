@@ -85,6 +85,11 @@ func (l *leader) discover() {
 		}
 		l.epoch = highest + 1
 		l.state.AcceptedEpoch = l.epoch
+		if len(l.otherVoters()) == 0 {
+			// A lone voter depends on nobody's data, so a former member that returns
+			// blank is new. It could otherwise not help to elect its own repairer.
+			l.state.Roster = nil
+		}
 		l.enrol(l.id)
 		l.save()
 	}

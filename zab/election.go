@@ -90,13 +90,13 @@ func (n *Node) couldSupport(p *peer) bool {
 	return !p.repairing && !p.retired && !p.rank.ahead(n.rank())
 }
 
-// betterFounder returns a voter whose history forbids this member to found an ensemble.
+// betterFounder returns a voter whose history forbids a blank member to stand.
 func (n *Node) betterFounder() *peer {
-	if n.state.Ensemble != 0 || n.config.ForceVote {
+	if n.rank().epoch != 0 {
 		return nil
 	}
 	for _, p := range n.peers {
-		if n.members.isVoter(p.id) && (p.founded || !p.repairing && p.rank.ahead(n.rank())) {
+		if n.members.isVoter(p.id) && (p.founded && !n.config.ForceVote || !p.repairing && p.rank.ahead(n.rank())) {
 			return p
 		}
 	}
@@ -127,7 +127,7 @@ func (n *Node) patienceForAbsent() time.Duration {
 	switch {
 	case n.state.Ensemble == 0 && n.last != 0:
 		return n.config.InitTimeout // the absent voter may have imported more
-	case n.state.Ensemble == 0, !n.quorumWith(func(p *peer) bool { return n.supports(p) && p.ensemble != 0 }):
+	case n.rank().epoch == 0, !n.quorumWith(func(p *peer) bool { return n.supports(p) && p.rank.epoch != 0 }):
 		return foundingGrace
 	}
 	return 0

@@ -31,6 +31,9 @@ func (c *Core) recover() error {
 	if c.env.Links != nil {
 		c.env.Links.SetEnsemble(foundedEnsemble(c.state))
 	}
+	if c.standalone() && len(c.state.Roster) > 1 {
+		c.logger.Warn("this data belongs to an ensemble, and now serves standalone; the other members must not return with theirs", "members", c.state.Roster)
+	}
 	if c.options.ForceVote {
 		c.logger.Warn("this server is told to vote even if it has lost data, which can lose acknowledged writes; turn that off once there is a leader")
 	}

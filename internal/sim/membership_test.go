@@ -30,17 +30,19 @@ func (w *world) loseTheOnlyOtherCopy(lose func(*server)) (holder, lost *server) 
 	return holder, lost
 }
 
+func (s *server) damageLog() {
+	s.afterClose = func() {}
+	s.close()
+	s.lost = true
+	files := s.disk.Files()
+	s.disk.Flip(files[slices.IndexFunc(files, func(path string) bool { return strings.Contains(path, "/log.") })], 110)
+}
+
 // ZOOKEEPER-261, 2325; Alagappan et al., FAST 2018.
 func TestMemberThatLostDataDoesNotVote(t *testing.T) {
 	for name, lose := range map[string]func(*server){
-		"wiped": (*server).wipe,
-		"damaged": func(s *server) {
-			s.afterClose = func() {}
-			s.close()
-			s.lost = true
-			files := s.disk.Files()
-			s.disk.Flip(files[slices.IndexFunc(files, func(path string) bool { return strings.Contains(path, "/log.") })], 110)
-		},
+		"wiped":   (*server).wipe,
+		"damaged": (*server).damageLog,
 		"imported again": func(s *server) {
 			s.wipe()
 			s.importHistory(wire.NewZxid(1, 2))
@@ -78,6 +80,34 @@ func TestOperatorCanForceAVote(t *testing.T) {
 		w.writeThrough(lost)
 		w.restart(holder)
 		w.expect(!holder.has("/kept"), "the returning member kept what the ensemble gave up")
+	})
+}
+
+func TestForcedVotesYieldToTheSurvivor(t *testing.T) {
+	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
+		survivor := w.leader()
+		c := w.writeThrough(survivor)
+		c.add("/kept")
+		c.wait()
+		w.settle()
+		survivor.kill()
+		w.awaitLeaderOtherThan(survivor) // in an epoch that the survivor has not seen
+		w.check.forgetAfter(survivor.progress.Appended)
+		for _, s := range w.others(survivor) {
+			s.damageLog()
+			s.start() // it gives up its data
+			s.kill()
+		}
+		for _, s := range w.others(survivor) {
+			s.forceVote, s.foreign = true, true
+			s.start()
+		}
+		w.run(300 * time.Millisecond) // its links come up last
+		survivor.start()
+		for _, s := range w.servers {
+			w.await("all to serve", func() bool { return s.progress.Serving })
+			w.expect(s.has("/kept"), "server %d lacks what the survivor had", s.id)
+		}
 	})
 }
 
@@ -144,6 +174,26 @@ func TestGrowthByRollingRestart(t *testing.T) {
 				w.expect(s.has("/kept") && string(s.tree.Peek(tree.ConfigPath).Data()) == members.Text(), "server %d of %d is not in step", s.id, size)
 			}
 		}
+	})
+}
+
+func TestLoneSurvivorGrowsAgainWithTheOldIDs(t *testing.T) {
+	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
+		survivor, members := w.server(1), membersOf(3, 0)
+		c := w.writeThrough(survivor)
+		c.add("/kept")
+		c.wait()
+		w.settle()
+		survivor.kill()
+		for _, s := range w.others(survivor) {
+			s.wipe()
+		}
+		survivor.file = membersOf(0, 0)
+		w.restart(survivor)
+		survivor.kill()
+		survivor.file = members
+		w.heal()
+		w.expect(w.server(3).has("/kept"), "the write is gone")
 	})
 }
 

@@ -114,8 +114,9 @@ func (h *history) fill(ctx context.Context, t *tree.Tree, zxid wire.Zxid) error 
 	return s.Run(ctx)
 }
 
-// Discard makes a closed store blank and Repairing, and keeps the rest of its
-// state if that is readable. The old files stay until the repair is over.
+// Discard makes a closed store blank and Repairing. CurrentEpoch goes with the
+// history that it ranks, and the rest of the state is kept if it is readable.
+// The old files stay until the repair is over.
 func Discard(o Options) error {
 	dirs, err := claim(o)
 	if err != nil {
@@ -126,6 +127,7 @@ func Discard(o Options) error {
 	if err := s.salvageRecord(); err != nil {
 		return err
 	}
-	s.record.Repairing, s.record.seeded, s.record.history.number = true, false, 0
+	s.record.Repairing, s.record.CurrentEpoch = true, 0
+	s.record.seeded, s.record.history.number = false, 0
 	return dirs.writeState(s.record)
 }

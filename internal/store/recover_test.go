@@ -231,7 +231,7 @@ func TestRepair(t *testing.T) {
 			if name == "log" {
 				want = old.State()
 			}
-			if want.Repairing = true; !reflect.DeepEqual(s.State(), want) || s.Log().Last() != 0 {
+			if want.Repairing, want.CurrentEpoch = true, 0; !reflect.DeepEqual(s.State(), want) || s.Log().Last() != 0 {
 				t.Errorf("state %+v, log through %v", s.State(), s.Log().Last())
 			}
 			s.reset(must(s.Adopt(must(s.Stage(bytes.NewReader(stream))), want)))
