@@ -1,8 +1,6 @@
 package prepare
 
 import (
-	"bytes"
-
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -70,6 +68,9 @@ func (p *Preparer) setData(s *step) wire.Code {
 	if code != wire.OK {
 		return code
 	}
+	if n.path == tree.ConfigPath {
+		return wire.ErrBadArguments // A member that restarts takes its membership from here.
+	}
 	if code := p.charge(s.path, usage{bytes: int64(len(s.data)) - int64(n.dataSize)}); code != wire.OK {
 		return code
 	}
@@ -82,9 +83,6 @@ func (p *Preparer) setData(s *step) wire.Code {
 
 func (p *Preparer) assign(n *pendingNode, data []byte, version int32) {
 	n.version, n.dataSize, n.mtime = version, int32(len(data)), p.txn.Time
-	if n.path == tree.ConfigPath {
-		p.config = bytes.Clone(data)
-	}
 	p.emit(tree.Effect{Kind: tree.SetData, Path: n.path, Data: data, Version: version})
 }
 

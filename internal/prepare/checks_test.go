@@ -240,12 +240,12 @@ func TestReconfig(t *testing.T) {
 		t.Error("SetConfig is not taken exactly when the text differs")
 	}
 	denied, granted := user.next(op{op: wire.OpReconfig}), super.next(op{op: wire.OpReconfig})
-	if r.MayReconfigure(denied) || !r.MayReconfigure(granted) || !r.Admits(granted) {
+	if r.MayReconfigure(denied) || !r.MayReconfigure(granted) {
 		t.Error("not just the superuser may reconfigure")
 	}
 	r.took(r.Refuse(nil, denied, wire.ErrNoAuth, r.zxid+1, r.now))
 	refusal := r.drain().txn
-	if _, isConfig := refusal.Config(); refusal.Code != wire.ErrNoAuth || isConfig || r.Admits(denied) {
+	if _, isConfig := refusal.Config(); refusal.Code != wire.ErrNoAuth || isConfig || r.submit(denied) {
 		t.Errorf("the refusal is %+v", refusal)
 	}
 	r.took(r.Reconfig(nil, granted, []byte("two"), r.zxid+1, r.now))
@@ -255,4 +255,11 @@ func TestReconfig(t *testing.T) {
 	if text, _ := last.txn.Config(); string(text) != "two" || d.Text() != "two" || d.Stat() != want {
 		t.Errorf("%+v is answered with %x", last.txn, last.reply)
 	}
+}
+
+func TestNobodyOverwritesTheMembership(t *testing.T) {
+	r := newRig(t, Options{})
+	super := r.open(auth.Identity{Scheme: "super"})
+	r.expect(super, setData(tree.ConfigPath, "x"), wire.ErrBadArguments)
+	r.expect(super, multi(setData(tree.ConfigPath, "x")), wire.ErrBadArguments)
 }

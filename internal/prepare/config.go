@@ -36,6 +36,7 @@ func (p *Preparer) assignConfig(batch, text []byte) (extended []byte, taken bool
 	if text == nil {
 		text = []byte{}
 	}
+	p.config = bytes.Clone(text)
 	p.assign(p.nodes.node(tree.ConfigPath), text, version)
 	return p.finish(batch)
 }

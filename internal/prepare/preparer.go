@@ -109,9 +109,6 @@ func (p *Preparer) Refuse(batch []byte, r *Request, code wire.Code, zxid wire.Zx
 	return p.finish(batch)
 }
 
-// Admits reports whether r, which is not a handshake, would be taken now.
-func (p *Preparer) Admits(r *Request) bool { return p.session(r.Session).expects(r) }
-
 // admit begins the transaction of a request, or returns nil if it is to be dropped.
 func (p *Preparer) admit(r *Request, zxid wire.Zxid, now int64) *session {
 	s := p.session(r.Session)
@@ -139,7 +136,6 @@ func (p *Preparer) finish(batch []byte) (extended []byte, taken bool) {
 
 // write checks each step in the light of those before it. All take effect, or none.
 func (p *Preparer) write(s *session, r *Request) {
-	config := p.config
 	p.steps, p.txn.Code = decodeSteps(p.steps[:0], r.Op, r.Body)
 	for i := range p.steps {
 		if p.txn.Code = p.run(s, &p.steps[i]); p.txn.Code == wire.OK {
@@ -150,7 +146,6 @@ func (p *Preparer) write(s *session, r *Request) {
 		}
 		p.nodes.rollBack()
 		p.quotas.rollBack(p.txn.Zxid)
-		p.config = config
 		break
 	}
 	clear(p.steps) // They would keep the request's buffer alive.
