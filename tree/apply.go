@@ -117,6 +117,7 @@ func (t *Tree) create(txn *Txn, e *Effect, hashes effectHashes) {
 	t.updateParent(txn, e, parent)
 	t.quotas.charge(e.Path, 1, int64(n.dataSize()))
 	t.startQuota(n)
+	t.correctCensuses(e.Path, 1)
 	t.report(e, n)
 	t.notify(txn, wire.EventCreated, n)
 	t.notify(txn, wire.EventChildrenChanged, parent)
@@ -133,6 +134,7 @@ func (t *Tree) delete(txn *Txn, e *Effect, hashes effectHashes) {
 	t.updateParent(txn, e, parent)
 	t.quotas.charge(e.Path, -1, -int64(n.dataSize()))
 	t.quotas.end(e.Path)
+	t.correctCensuses(e.Path, -1)
 	t.notify(txn, wire.EventDeleted, n)
 	t.notify(txn, wire.EventChildrenChanged, parent)
 }

@@ -10,6 +10,13 @@ const childIndexDegree = 32
 
 func pathLess(a, b *node) bool { return a.path() < b.path() }
 
+// pivot stands for a path in a search of a child index.
+func pivot(path string) *node {
+	n := new(node)
+	n.init(path, nil)
+	return n
+}
+
 func (n *node) numChildren() int {
 	if n.children == nil {
 		return 0
@@ -77,8 +84,6 @@ func (c ChildSet) From(first string) iter.Seq[string] {
 			return
 		}
 		offset := nameOffset(c.parent)
-		pivot := new(node)
-		pivot.init(c.parent[:offset-1]+"/"+first, nil)
-		c.index.AscendGreaterOrEqual(pivot, func(child *node) bool { return yield(child.path()[offset:]) })
+		c.index.AscendGreaterOrEqual(pivot(c.parent[:offset-1]+"/"+first), func(child *node) bool { return yield(child.path()[offset:]) })
 	}
 }

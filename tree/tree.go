@@ -66,6 +66,7 @@ type Tree struct {
 	quotas     quotaIndex
 	digest     uint64
 	counts     Counts
+	censuses   []*census // those under way
 	scratch    scratch
 }
 
@@ -149,26 +150,6 @@ func (t *Tree) Counts() Counts {
 	counts := t.counts
 	counts.Sessions, counts.ACLs = len(t.sessions), len(t.acls)
 	return counts
-}
-
-// CountDescendants returns the number of nodes below path, or 0 if it is missing.
-// Except for the root, it visits each of them while holding the apply lock.
-func (t *Tree) CountDescendants(path string) int {
-	t.applying.Lock()
-	defer t.applying.Unlock()
-	return t.PeekDescendants(path)
-}
-
-// PeekDescendants is CountDescendants without the lock.
-func (t *Tree) PeekDescendants(path string) int {
-	if path == "" || path == "/" {
-		return t.counts.Nodes - 1
-	}
-	count := 0
-	if n := t.find(path); n != nil {
-		n.eachDescendant(func(*node) { count++ })
-	}
-	return count
 }
 
 // PeekPerishable calls visit for each container and TTL node, in no set order.

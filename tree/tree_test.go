@@ -2,6 +2,7 @@ package tree
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -62,6 +63,40 @@ func TestCountDescendants(t *testing.T) {
 	for path, want := range map[string]int{"": 8, "/": 8, "/a": 3, "/ab": 0, "/none": 0} {
 		if got := tree.CountDescendants(path); got != want {
 			t.Errorf("%q: %d, want %d", path, got, want)
+		}
+	}
+}
+
+func TestCensusIsExactAmidWrites(t *testing.T) {
+	names := []string{"a", "a!", "a0", "b"} // on both sides of the slash, in byte order
+	for seed := range uint64(200) {
+		tree, random := New(Options{Shards: 1}), rand.New(rand.NewPCG(seed, 0))
+		change := func(times int) {
+			for range times {
+				path := ""
+				for range 1 + random.IntN(4) {
+					path += "/" + names[random.IntN(len(names))]
+				}
+				if n := tree.Peek(path); n.Exists() && n.NumChildren() == 0 {
+					apply(tree, deleting(path))
+				} else if !n.Exists() && tree.Peek(Parent(path)).Exists() {
+					apply(tree, creating(path))
+				}
+			}
+		}
+		change(int(seed) * 5)
+		c := tree.beginCensus("/a")
+		for !c.advance(tree.find("/a"), 2) {
+			change(50)
+		}
+		want := 0
+		for n := range tree.Walk() {
+			if strings.HasPrefix(n.Path, "/a/") {
+				want++
+			}
+		}
+		if c.count != want {
+			t.Fatalf("seed %d: counted %d of %d", seed, c.count, want)
 		}
 	}
 }
