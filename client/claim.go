@@ -13,7 +13,11 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-const sequenceDigits = 10
+const (
+	sequenceDigits = 10
+	// lastSequence is where ZooKeeper's counter sticks, or turns negative.
+	lastSequence = "2147483647"
+)
 
 // claim is a place in the queue of ephemeral, sequential children of dir. Its
 // name begins with a random prefix, by which it is found when the reply to its
@@ -83,6 +87,10 @@ func (cl *claim) find(ctx context.Context) (nodes []string, err error) {
 // awaitTurn returns when the claim is first. Each claim watches only the one
 // before it, so a release wakes one client.
 func (cl *claim) awaitTurn(ctx context.Context) error {
+	// Such a number could sort before the holder's.
+	if number := strings.TrimPrefix(path.Base(cl.node), cl.prefix); number == lastSequence || strings.HasPrefix(number, "-") {
+		return &Error{Op: wire.OpCreate, Path: cl.dir, Err: fmt.Errorf("%w: its sequence numbers are used up; delete it once it is empty", ErrBadArguments)}
+	}
 	for {
 		names, _, err := cl.client.Children(ctx, cl.dir)
 		if ignore(err, ErrNoNode) != nil {
@@ -96,11 +104,11 @@ func (cl *claim) awaitTurn(ctx context.Context) error {
 		if place == 0 {
 			return nil
 		}
-		ahead := path.Join(cl.dir, queue[place-1])
-		if strings.HasPrefix(queue[place-1], cl.prefix) { // An unanswered create arrived late.
-			err = cl.client.Delete(ctx, ahead, AnyVersion)
+		first := slices.IndexFunc(queue, func(name string) bool { return strings.HasPrefix(name, cl.prefix) })
+		if first >= 0 && first < place { // An unanswered create arrived late.
+			err = cl.client.Delete(ctx, path.Join(cl.dir, queue[first]), AnyVersion)
 		} else {
-			err = cl.client.awaitChange(ctx, ahead)
+			err = cl.client.awaitChange(ctx, path.Join(cl.dir, queue[place-1]))
 		}
 		if ignore(err, ErrNoNode) != nil {
 			return err

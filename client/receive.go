@@ -137,7 +137,7 @@ func (cn *conn) answer(call *call, zxid Zxid, code wire.Code) error {
 		if code == wire.OK && !slices.Contains(s.credentials, *call.credential) {
 			s.credentials = append(s.credentials, *call.credential)
 		}
-	case wire.OpPing, wire.OpSASL, wire.OpSetWatches, wire.OpSetWatches2:
+	case wire.OpPing, wire.OpSASL, wire.OpSetWatches, wire.OpSetWatches2, wire.OpRemoveWatches:
 		// These can come before all watches are restored, so they prove nothing about events.
 	default:
 		s.seen, s.notified = max(s.seen, zxid), max(s.notified, zxid)

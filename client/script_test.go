@@ -274,3 +274,59 @@ func TestRingResolvesOnEveryLap(t *testing.T) {
 		addresses = next
 	}
 }
+
+func TestClosingAWatchDuringRestorationLosesNoOthersEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p, peers := script(t, "a", Options{MaxRequestSize: 64}) // One watch to a request.
+		watches := make(chan *Watch, 2)
+		for _, node := range []string{"/the-first-of-two-nodes", "/the-second-of-two-nodes"} {
+			go func() { _, _, w, _ := c.ExistsWatch(t.Context(), node); watches <- w }()
+			xid, _, _ := p.request()
+			p.reply(xid, 10, emptyStat)
+		}
+		p.Close()
+		p = <-peers
+		p.grant(7, false)
+		restoration, _, _ := p.request()
+		(<-watches).Close()
+		removal, _, _ := p.request()
+		p.reply(restoration, 99, nil)
+		p.reply(removal, 99, nil)
+		p.Close()
+
+		p = <-peers
+		p.grant(7, false)
+		_, _, body := p.request()
+		expect(t, "relativeZxid", body.Int64(), 10)
+	})
+}
+
+func TestLockRefusesANumberThatDoesNotOrderIt(t *testing.T) {
+	for _, number := range []string{"2147483647", "-2147483648", "-000000001"} {
+		synctest.Test(t, func(t *testing.T) {
+			c, p, _ := script(t, "a", Options{})
+			go func() {
+				xid, _, _ := p.request()
+				p.reply(xid, 1, append(wire.AppendString(nil, "/lock/mine-"+number), emptyStat...))
+				xid, _, _ = p.request()
+				p.reply(xid, 1, append(wire.AppendStrings(nil, []string{"theirs-2147483647", "mine-" + number}), emptyStat...))
+			}()
+			cl := &claim{client: c, dir: "/lock", prefix: "mine-"}
+			expect(t, "the error of entering", cl.enter(t.Context(), nil), nil)
+			expect(t, "the refusal of "+number, errors.Is(cl.awaitTurn(t.Context()), ErrBadArguments), true)
+		})
+	}
+}
+
+func TestLockDeletesItsLateNodeWhereverItStands(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p, _ := script(t, "a", Options{})
+		cl := &claim{client: c, dir: "/lock", prefix: "mine-", node: "/lock/mine-0000000003"}
+		go func() { _ = cl.awaitTurn(t.Context()) }()
+		xid, _, _ := p.request()
+		p.reply(xid, 1, append(wire.AppendStrings(nil, []string{"mine-0000000001", "theirs-0000000002", "mine-0000000003"}), emptyStat...))
+		_, op, body := p.request()
+		expect(t, "the next request", op, wire.OpDelete)
+		expect(t, "its path", body.Text(), "/lock/mine-0000000001")
+	})
+}
