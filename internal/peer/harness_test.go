@@ -58,7 +58,6 @@ type node struct {
 	tb        testing.TB
 	onMessage func(id wire.ServerID, message []byte) // replaces the inbox
 	inbox     chan string
-	writable  chan wire.ServerID
 	streams   chan io.ReadWriteCloser
 
 	mu      sync.Mutex
@@ -70,7 +69,7 @@ type node struct {
 
 func listen(tb testing.TB, options Options) *node {
 	n := &node{
-		tb: tb, inbox: make(chan string, 1<<16), writable: make(chan wire.ServerID, 1), streams: make(chan io.ReadWriteCloser, 1),
+		tb: tb, inbox: make(chan string, 1<<16), streams: make(chan io.ReadWriteCloser, 1),
 		up: map[wire.ServerID]bool{}, calling: map[wire.ServerID]bool{},
 	}
 	options.Logger = slog.New(slog.NewTextHandler(n, nil))
@@ -135,14 +134,6 @@ func (n *node) Received(id wire.ServerID, message []byte) {
 		n.onMessage(id, message)
 	} else {
 		n.inbox <- string(message)
-	}
-}
-
-func (n *node) Writable(id wire.ServerID) {
-	defer n.enter(id, true, true)()
-	select {
-	case n.writable <- id:
-	default:
 	}
 }
 

@@ -18,7 +18,7 @@ var (
 )
 
 // link is an admitted connection. Three goroutines serve it: one reads and calls
-// the handler, one sends keep-alives, and one reports progress in sending. The
+// the handler, one sends keep-alives, and one ends the output after finish. The
 // second never waits for the handler or the socket.
 type link struct {
 	*conn
@@ -29,7 +29,6 @@ type link struct {
 	ensemble atomic.Uint64 // the peer's, as last told
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
-	calls    sync.Mutex    // held around each call of the handler
 	reported chan struct{} // closed after LinkDown
 }
 
@@ -73,10 +72,8 @@ func (l *link) run(previous *link) {
 
 	announced := l.ctx.Err() == nil
 	if announced {
-		l.calls.Lock()
 		n.announce(id, l)
 		n.handler.LinkUp(id)
-		l.calls.Unlock()
 		l.drop(l.receive())
 	}
 	helpers.Wait()
@@ -116,9 +113,7 @@ func (l *link) receive() error {
 		case l.ctx.Err() != nil:
 			return l.ctx.Err()
 		case message != nil:
-			l.calls.Lock()
 			l.network.handler.Received(l.theirs.from, message)
-			l.calls.Unlock()
 		default:
 			l.ensemble.Store(ensemble)
 			if err := l.network.checkEnsemble(ensemble); err != nil {
@@ -165,7 +160,7 @@ func (l *link) keepAlive() {
 	}
 }
 
-// watchQueue acts when the send queue has emptied.
+// watchQueue sends the end of input once a finishing link has emptied its queue.
 func (l *link) watchQueue() {
 	for {
 		select {
@@ -173,13 +168,8 @@ func (l *link) watchQueue() {
 		case <-l.ctx.Done():
 			return
 		}
-		switch finishing, queued := l.finishing.Load(), l.queued(); {
-		case finishing && queued == 0:
+		if l.finishing.Load() && l.queued() == 0 {
 			l.closeWrite()
-		case queued < SendMark/2 && l.marked.Swap(false) && l.ctx.Err() == nil:
-			l.calls.Lock()
-			l.network.handler.Writable(l.theirs.from)
-			l.calls.Unlock()
 		}
 	}
 }

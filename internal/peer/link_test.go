@@ -95,27 +95,12 @@ func TestBlockedHandlerSlowsTheSenderAndKeepsTheLink(t *testing.T) {
 	for blocked := time.Now(); a.LastHeard(2).Sub(blocked) < 2*options.Timeout && !a.LastHeard(2).IsZero(); {
 		time.Sleep(options.Heartbeat)
 	}
-	if a.Queued(2) < SendMark || len(a.writable) > 0 {
-		t.Errorf("%d bytes queued, Writable: %v", a.Queued(2), len(a.writable) > 0)
+	if l := a.link(2); l == nil || l.queued() == 0 {
+		t.Error("nothing waits to be sent")
 	}
 	close(release)
-	await(t, a.writable, "Writable")
 	a.expectLinks(1)
 	b.expectLinks(1)
-}
-
-// A sender that stops at the mark and waits for Writable must never be stranded.
-func TestWritableAlwaysFollowsAFullQueue(t *testing.T) {
-	t.Parallel()
-	a, _ := pair(t, Options{}, func(_, b *node) { b.onMessage = func(wire.ServerID, []byte) {} })
-	piece := []byte(bulk[:20<<10])
-	for range 1000 {
-		for a.Queued(2) < SendMark {
-			a.Send(2, piece)
-		}
-		a.Flush()
-		await(t, a.writable, "Writable")
-	}
 }
 
 func TestSilenceEndsTheLink(t *testing.T) {
@@ -250,7 +235,7 @@ func TestFullLoadLosesNoLink(t *testing.T) {
 		load.Go(func() {
 			for !stop.Load() {
 				a.Flush()
-				if a.Queued(2) < 1<<20 {
+				if l := a.link(2); l != nil && l.queued() < 1<<20 {
 					a.Send(2, []byte(bulk[:10<<10]))
 				}
 			}

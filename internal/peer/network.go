@@ -109,15 +109,6 @@ func (n *Network) Flush() {
 	}
 }
 
-// Queued is the number of bytes sent to id that its socket has not yet taken.
-// If it is SendMark or more, Writable or LinkDown will follow a Flush.
-func (n *Network) Queued(id wire.ServerID) int {
-	if l := n.link(id); l != nil {
-		return l.queued()
-	}
-	return 0
-}
-
 // Drop ends the link to id, and loses what is queued. LinkDown follows with
 // cause, perhaps after one more Received, and then a new link is dialled.
 func (n *Network) Drop(id wire.ServerID, cause error) {

@@ -22,13 +22,9 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-const (
-	// MaxMessage bounds one message, and also a link's send queue: a link that
-	// would hold more is dropped.
-	MaxMessage = 1 << 30
-	// SendMark is the length of send queue at which Writable becomes due.
-	SendMark = 64 << 10
-)
+// MaxMessage bounds one message, and also a link's send queue: a link that
+// would hold more is dropped.
+const MaxMessage = 1 << 30
 
 // Handler hears what happens on the links. Except for Stream, calls about one
 // peer never overlap, and come in order. No method of Network makes one before
@@ -42,8 +38,6 @@ type Handler interface {
 	// Received hands over a message, which the handler may keep. It may block
 	// to slow the sender; that time does not count as the peer's silence.
 	Received(id wire.ServerID, message []byte)
-	// Writable reports that a send queue which had reached SendMark has drained.
-	Writable(id wire.ServerID)
 	// Stream hands over, on a goroutine of its own, the far end of an
 	// OpenStream. The handler closes it.
 	Stream(id wire.ServerID, s io.ReadWriteCloser)

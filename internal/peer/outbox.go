@@ -13,7 +13,6 @@ const maxKeptBuffer = 4 << 20
 // Its lock is never held during that write: Send must not wait for a system call.
 type outbox struct {
 	unspooled atomic.Int64 // bytes in frames, or on their way to the spool
-	marked    atomic.Bool  // Writable is due
 	finishing atomic.Bool  // takes no more frames; changed under mu
 
 	mu       sync.Mutex
@@ -25,12 +24,7 @@ type outbox struct {
 
 func (l *link) queued() int {
 	// In this order, bytes that are moving to the spool count twice, never not at all.
-	unspooled := int(l.unspooled.Load())
-	n := unspooled + l.spool.Queued()
-	if n >= SendMark && !l.marked.Swap(true) && l.unspooled.Load() == 0 {
-		signal(l.progress) // the queue may have drained before it was marked
-	}
-	return n
+	return int(l.unspooled.Load()) + l.spool.Queued()
 }
 
 func (l *link) send(parts [][]byte) {
@@ -45,7 +39,6 @@ func (l *link) send(parts [][]byte) {
 		l.unspooled.Add(int64(4 + length))
 	}
 	l.mu.Unlock()
-	l.queued() // marks the queue if it is long now
 }
 
 // sendKeepAlive adds nothing to a backlog, whose own bytes will prove life.
@@ -87,7 +80,7 @@ func (l *link) write(batch []byte) {
 		l.drop(err)
 	}
 	l.unspooled.Add(-int64(len(batch)))
-	if l.marked.Load() || l.finishing.Load() {
+	if l.finishing.Load() {
 		signal(l.progress)
 	}
 }

@@ -28,9 +28,6 @@ func (h *handler) Received(id wire.ServerID, message []byte) {
 	(*Replica)(h).do(func() { h.core.Receive(id, message) })
 }
 
-// Writable is not needed: acknowledgements pace what is sent.
-func (h *handler) Writable(wire.ServerID) {}
-
 // Stream sends a snapshot: that is all that a peer opens a stream for.
 func (h *handler) Stream(id wire.ServerID, stream io.ReadWriteCloser) {
 	defer stream.Close()
