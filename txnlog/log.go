@@ -25,10 +25,9 @@ var (
 	ErrClosed = errors.New("the transaction log is closed")
 	// ErrPurged reports a zxid from before the oldest segment.
 	ErrPurged = errors.New("the transaction log no longer reaches back that far")
-	// ErrTruncated reports that the log was truncated under a Reader.
-	ErrTruncated = errors.New("the transaction log was truncated while it was being read")
 
-	errReadOnly = errors.New("the transaction log is open for reading only")
+	errTruncated = errors.New("the transaction log was truncated while it was being read")
+	errReadOnly  = errors.New("the transaction log is open for reading only")
 )
 
 // Batch is the transactions First through Last, all of one epoch.

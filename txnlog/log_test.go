@@ -155,7 +155,7 @@ func TestTruncateAtEveryBatch(t *testing.T) {
 		check(l.Mark(z))
 		stale := l.NewReader(0)
 		check(l.TruncateAfter(z))
-		if _, err := stale.Next(); keep < len(all) && !errors.Is(err, ErrTruncated) {
+		if _, err := stale.Next(); keep < len(all) && !errors.Is(err, errTruncated) {
 			t.Errorf("a reader from before the truncation got %v", err)
 		}
 		want := append(slices.Clone(all[:keep]), batchAfter(z, 20, 1, 8))

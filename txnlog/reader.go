@@ -102,7 +102,7 @@ func (r *Reader) overtaken() error {
 	case errors.Is(l.err, ErrClosed):
 		return ErrClosed
 	case r.truncations != l.truncations:
-		return ErrTruncated
+		return errTruncated
 	case s.segment != nil && s.segment.number >= oldest.number:
 		return nil
 	}
