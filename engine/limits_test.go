@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"net"
 	"runtime"
 	"strings"
 	"testing"
@@ -190,5 +191,72 @@ func TestHundredThousandEphemeralsAndWatches(t *testing.T) {
 	check(t, s.Close())
 	if left := startWith(t, config).connect().do(testbed.Read(wire.OpGetChildren, "/", false)).Names; len(left) != 1 {
 		t.Errorf("%d children after the restart", len(left))
+	}
+}
+
+func TestUnreadRepliesDoNotCountAsUnreadEvents(t *testing.T) {
+	s := start(t, settings{"zabra.connection.maxUnreadEventBytes": "2MiB"})
+	slow, writer := s.connect(), s.connect()
+	slow.do(create("/large", strings.Repeat("x", 500_000)), create("/sign", ""), testbed.Read(wire.OpGetData, "/", true))
+	// Reads behind a write are all answered with it, however full the queue is.
+	requests := append([]testbed.Request{set("/sign", "")}, repeat(100, func(int) testbed.Request { return testbed.GetData("/large") })...)
+	check(t, slow.Send(requests...))
+	check(t, testbed.Await(t.Context(), func() error {
+		_, err := writer.Do(testbed.Multi(testbed.Check("/sign", 1), set("/", "")))
+		return err
+	}))
+	for i := range len(requests) + 1 {
+		if _, err := slow.Receive(); err != nil {
+			t.Fatalf("frame %d: %v", i, err)
+		}
+	}
+}
+
+func TestEventsThatWereReadDoNotCount(t *testing.T) {
+	c := start(t, settings{"zabra.connection.maxUnreadEventBytes": "2MiB"}).connect()
+	path := "/" + strings.Repeat("x", 300_000)
+	c.do(create(path, ""), testbed.WithInt(wire.OpAddWatch, "/", wire.AddRecursive))
+	for range 20 {
+		c.do(set(path, ""))
+	}
+}
+
+func TestUnreadMultiReadsHoldLittleMemory(t *testing.T) {
+	c := start(t, nil).connect()
+	c.do(create("/a", strings.Repeat("x", 70_000)))
+	parts := append(repeat(60_000, func(int) testbed.Request { return testbed.GetData("/b") }), testbed.GetData("/a"))
+	const requests = 24
+	request, before := testbed.MultiRead(parts...), liveHeap()
+	sent := make(chan error, 1)
+	go func() {
+		var err error
+		for i := 0; i < requests && err == nil; i++ {
+			err = c.Send(request)
+		}
+		sent <- err
+	}()
+	// The collections give the server time to take all that it will.
+	for range 60 {
+		if grown := liveHeap() - before; grown > 64<<20 {
+			t.Fatalf("the heap grew by %d MiB", grown>>20)
+		}
+	}
+	for range requests {
+		_, err := c.Receive()
+		check(t, err)
+	}
+	check(t, <-sent)
+}
+
+func TestLargeRequestBeforeAuthenticationIsNotBuffered(t *testing.T) {
+	s := start(t, settings{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"})
+	for op, size := range map[wire.Op]int32{wire.OpSetWatches: 30 << 20, wire.OpSetData: 3 << 19} {
+		c := s.connect()
+		_, err := c.Write(wire.AppendInt32(wire.AppendInt32(wire.AppendInt32(nil, size), int32(1)), op))
+		check(t, err)
+		check(t, c.Conn.Conn.(*net.TCPConn).CloseWrite())
+		if reply, err := c.Receive(); err != nil || reply.Code != wire.ErrAuthRequired {
+			t.Errorf("%v gives %v, %v", op, reply.Code, err)
+		}
 	}
 }

@@ -112,16 +112,14 @@ func (c *Conn) Deliver(zxid wire.Zxid, event wire.EventType, path string, acl []
 	if !c.may(wire.PermRead, acl) {
 		return
 	}
-	if c.out.size.Load() > c.hub.eventLimit {
+	size, ok := c.out.addEvent(zxid, event, path)
+	if !ok {
 		c.logLimit(c.hub.options.Limits.UnreadEvents, "closing a client that does not read its watch events")
 		c.out.close()
 		c.link.Close()
 		return
 	}
-	b := c.out.begin()
-	extended := wire.AppendEvent(b, zxid, event, path)
-	c.out.end(extended)
-	c.hub.incidents.eventBytes.Add(int64(len(extended) - len(b)))
+	c.hub.incidents.eventBytes.Add(int64(size))
 	c.out.flushSoon()
 }
 

@@ -34,8 +34,8 @@ type Hub struct {
 	buffers bufferPool
 	meters  []meter
 
-	outputLimit, eventLimit int64
-	readOnlyKey             [32]byte
+	outputLimit int64
+	readOnlyKey [32]byte
 
 	tree                           atomic.Pointer[tree.Tree]
 	serving                        atomic.Bool
@@ -84,7 +84,6 @@ func NewHub(options Options) *Hub {
 		perAddress:  make(map[netip.Addr]int),
 		departed:    make(map[tree.ConnID]departed),
 	}
-	h.eventLimit = int64(options.Limits.UnreadEvents.Value)
 	rand.Read(h.readOnlyKey[:])
 	// A random start keeps ids apart from other members', and from those before a restart.
 	var start [8]byte

@@ -11,6 +11,9 @@ import (
 // One small request could otherwise name a large node 50,000 times.
 const multiReadFrames = 32
 
+// readPartSize is about what a readPart holds until its reply is encoded, even one that found nothing.
+const readPartSize = 160
+
 // readPart is one operation of a multiRead, and what it found.
 type readPart struct {
 	op       wire.Op
@@ -44,7 +47,7 @@ func (c *Conn) multiRead(r request) bool {
 	c.tree.Freeze(func() {
 		estimate := 0
 		for i := range parts {
-			estimate += c.capture(&parts[i])
+			estimate += readPartSize + len(parts[i].path) + c.capture(&parts[i])
 		}
 		zxid := c.tree.Applied()
 		c.out.addEncoded(estimate, func(b []byte) []byte { return c.appendMultiRead(b, r.xid, zxid, parts) })

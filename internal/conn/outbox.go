@@ -45,6 +45,7 @@ type segment struct {
 	pooled *buffer       // owns bytes, if set
 	encode func() []byte // too slow to run where the reply took its place
 	size   int           // as counted in outbox.size
+	events int           // as counted in outbox.events
 }
 
 // outbox is the one ordered queue of a connection's replies and events. Its
@@ -57,6 +58,9 @@ type outbox struct {
 	mu     sync.Mutex // guards the rest
 	sealed []segment
 	tail   *buffer // follows sealed
+	// The bytes of live events in the whole queue, and in tail. Replies do not
+	// count: a client that leaves those unread is slowed instead.
+	events, tailEvents int
 	// uncounted frames are not yet in the server's totals.
 	uncounted    Frames
 	listed       bool // in the hub's list of outboxes to flush
@@ -101,8 +105,8 @@ func (o *outbox) unlock() {
 
 func (o *outbox) seal() {
 	if o.tail != nil && len(o.tail.bytes) > 0 {
-		o.sealed = append(o.sealed, segment{bytes: o.tail.bytes, pooled: o.tail, size: len(o.tail.bytes)})
-		o.tail = nil
+		o.sealed = append(o.sealed, segment{bytes: o.tail.bytes, pooled: o.tail, size: len(o.tail.bytes), events: o.tailEvents})
+		o.tail, o.tailEvents = nil, 0
 	}
 }
 
@@ -110,6 +114,21 @@ func (o *outbox) push(s segment) {
 	o.seal()
 	o.sealed = append(o.sealed, s)
 	o.size.Add(int64(s.size))
+}
+
+// addEvent queues a live event and returns its size, unless too many are unread.
+func (o *outbox) addEvent(zxid wire.Zxid, event wire.EventType, path string) (size int, ok bool) {
+	b := o.begin()
+	if o.events > o.conn.hub.options.Limits.UnreadEvents.Value {
+		o.unlock()
+		return 0, false
+	}
+	extended := wire.AppendEvent(b, zxid, event, path)
+	size = len(extended) - len(b)
+	o.events += size
+	o.tailEvents += size
+	o.end(extended)
+	return size, true
 }
 
 // addData queues the reply to a getData. The data must never change.
@@ -243,6 +262,7 @@ func (o *outbox) pop() segment {
 		o.sealed = o.sealed[1:]
 	}
 	o.size.Add(int64(-next.size))
+	o.events -= next.events
 	return next
 }
 
@@ -282,7 +302,7 @@ func (o *outbox) close() {
 }
 
 func (o *outbox) discard() {
-	o.sealed, o.tail = nil, nil
+	o.sealed, o.tail, o.events, o.tailEvents = nil, nil, 0, 0
 	o.size.Store(0)
 }
 

@@ -190,10 +190,10 @@ func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome) (answered bool) {
 		audit.Write(c.auditClient(), txn, prepare.RequestPath(p.op, p.body))
 	}
 	c.retire(&p)
-	c.answerDeferred()
 	if p.op == wire.OpCloseSession {
-		c.finishLocked()
+		c.finishLocked() // Before the flush is asked for, which another goroutine may do at once.
 	}
+	c.answerDeferred()
 	return true
 }
 

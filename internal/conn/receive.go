@@ -124,7 +124,10 @@ func (c *Conn) admitLarge(input []byte, size int) (consumed int, admitted bool) 
 	}
 	var r request
 	if len(input) >= requestPrefixSize {
-		r = header(input)
+		if r = header(input); !c.identities.Load().sufficient {
+			c.refuseUnauthenticated(&r)
+			return len(input), false
+		}
 	}
 	if r.op == wire.OpSetWatches || r.op == wire.OpSetWatches2 {
 		if limit = limits.SetWatchesFrame; size <= limit.Value {
