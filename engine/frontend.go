@@ -22,7 +22,7 @@ func (s *Server) buildFrontEnd() (err error) {
 			name = account.Username
 		}
 		if s.audit, err = audit.Open(s.config.Audit.File, name, s.logger); err != nil {
-			return fmt.Errorf("audit.enable: %w", err)
+			return fmt.Errorf("zabra.audit.file: %w", err)
 		}
 	}
 	s.hub = conn.NewHub(s.hubOptions())

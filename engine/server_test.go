@@ -46,6 +46,7 @@ func TestFailedStartReleasesEverything(t *testing.T) {
 		"address already in use": {"clientPort": port},
 		"admin.serverPort":       {"admin.enableServer": "true", "admin.serverPort": port},
 		"in use by another":      {"dataDir": first.Settings["dataDir"]},
+		"zabra.audit.file":       {"audit.enable": "true", "zabra.audit.file": t.TempDir()},
 		"tickTime":               {"tickTime": "soon"},
 		"enforce.auth.schemes":   {"enforce.auth.enabled": "true", "enforce.auth.schemes": "kerberos"},
 	} {

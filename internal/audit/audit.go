@@ -5,7 +5,6 @@
 package audit
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"log/slog"
@@ -15,11 +14,10 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/zabra/zabra/internal/auth"
 )
-
-const backlog = 16 << 10
 
 // Client is who asked for a write.
 type Client struct {
@@ -50,13 +48,13 @@ func (r *record) fields() []slog.Attr {
 type Log struct {
 	logger     *slog.Logger
 	serverUser string
-	records    chan record
+	backlog    *backlog
 	done       chan error
 }
 
 // Open appends to the file at path, or to logger if path is empty, and records the server's start.
 func Open(path, serverUser string, logger *slog.Logger) (*Log, error) {
-	l := &Log{logger: logger, serverUser: serverUser, records: make(chan record, backlog), done: make(chan error, 1)}
+	l := &Log{logger: logger, serverUser: serverUser, backlog: newBacklog(), done: make(chan error, 1)}
 	if path == "" {
 		go l.writeToLogger()
 	} else {
@@ -73,39 +71,40 @@ func Open(path, serverUser string, logger *slog.Logger) (*Log, error) {
 // Close records the server's stop, and waits until all is written.
 func (l *Log) Close() error {
 	l.add(record{user: l.serverUser, operation: "serverStop", result: "invoked"})
-	close(l.records)
+	l.backlog.close()
 	return <-l.done
 }
 
 func (l *Log) add(r record) {
 	r.at = time.Now()
-	l.records <- r
+	l.backlog.add(r)
 }
 
 func (l *Log) writeToLogger() {
-	for r := range l.records {
-		l.logRecord(&r)
+	for batch := l.backlog.take(); batch != nil; batch = l.backlog.take() {
+		l.logRecords(batch)
 	}
 	l.done <- nil
 }
 
-// logRecord goes to the handler directly, so that no log level can turn auditing off.
-func (l *Log) logRecord(r *record) {
-	entry := slog.NewRecord(r.at, slog.LevelInfo, "audit", 0)
-	entry.AddAttrs(r.fields()...)
-	_ = l.logger.Handler().Handle(context.Background(), entry) // There is nowhere else to report.
+// logRecords goes to the handler directly, so that no log level can turn auditing off.
+func (l *Log) logRecords(batch []record) {
+	for i := range batch {
+		entry := slog.NewRecord(batch[i].at, slog.LevelInfo, "audit", 0)
+		entry.AddAttrs(batch[i].fields()...)
+		_ = l.logger.Handler().Handle(context.Background(), entry) // There is nowhere else to report.
+	}
 }
 
 func (l *Log) writeToFile(file *os.File) {
-	out := bufio.NewWriter(file)
-	for r := range l.records {
-		_, err := out.WriteString(r.line())
-		if len(l.records) == 0 {
-			err = out.Flush()
+	for batch := l.backlog.take(); batch != nil; batch = l.backlog.take() {
+		var text []byte
+		for i := range batch {
+			text = append(text, batch[i].line()...)
 		}
-		if err != nil {
-			l.logger.Error("cannot write the audit log, whose latest records may be lost; the rest go to this log", "error", err)
-			l.logRecord(&r)
+		if _, err := file.Write(text); err != nil {
+			l.logger.Error("cannot write to zabra.audit.file; records go to this log until the next start", "error", err)
+			l.logRecords(batch)
 			_ = file.Close() // The write's error says more.
 			l.writeToLogger()
 			return
@@ -119,7 +118,7 @@ func (r *record) line() string {
 	line.WriteString(r.at.UTC().Format("2006-01-02T15:04:05.000Z"))
 	for _, f := range r.fields() {
 		value := f.Value.String()
-		if strings.ContainsFunc(value, func(c rune) bool { return !unicode.IsPrint(c) }) {
+		if value[0] == '"' || !utf8.ValidString(value) || strings.ContainsFunc(value, func(c rune) bool { return !unicode.IsPrint(c) }) {
 			value = strconv.Quote(value)
 		}
 		fmt.Fprintf(&line, "\t%s=%s", f.Key, value)

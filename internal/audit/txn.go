@@ -13,13 +13,7 @@ const ephemeralDeletion = "ephemeralZNodeDeletionOnSessionCloseOrExpire"
 // Write records a client's write: each change of one that succeeded, or the
 // failure, which names requestPath. It keeps nothing that txn borrows.
 func (l *Log) Write(client Client, txn *tree.Txn, requestPath string) {
-	names := make([]string, 0, len(client.Identities))
-	for _, id := range client.Identities {
-		if name := id.Name(); name != "" {
-			names = append(names, name)
-		}
-	}
-	base := record{session: txn.Session.String(), user: strings.Join(names, ",")}
+	base := record{session: txn.Session.String(), user: auth.Names(client.Identities)}
 	if client.Addr.IsValid() {
 		base.ip = client.Addr.String()
 	}

@@ -10,6 +10,7 @@ package auth
 import (
 	"crypto/tls"
 	"net/netip"
+	"strings"
 
 	"github.com/zabra/zabra/wire"
 )
@@ -37,6 +38,17 @@ func (i Identity) Name() string {
 		return digestUser(i.ID)
 	}
 	return i.ID
+}
+
+// Names lists the identities' users for a log, separated by commas.
+func Names(ids []Identity) string {
+	names := make([]string, 0, len(ids))
+	for _, id := range ids {
+		if name := id.Name(); name != "" {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // Peer is what the transport knows of a client.
