@@ -3,6 +3,7 @@ package engine
 import (
 	"log/slog"
 
+	"github.com/zabra/zabra/internal/admin"
 	"github.com/zabra/zabra/internal/auth"
 	"github.com/zabra/zabra/internal/config"
 	"github.com/zabra/zabra/transport"
@@ -57,7 +58,11 @@ func (c *Config) logger() *slog.Logger {
 }
 
 func (c *Config) load() (*config.Config, error) {
-	return config.Load(config.Sources{File: c.File, Settings: c.Settings, Properties: c.Properties})
+	settings, err := config.Load(config.Sources{File: c.File, Settings: c.Settings, Properties: c.Properties})
+	if err != nil {
+		return nil, err
+	}
+	return settings, admin.Check(settings.Admin)
 }
 
 // Check returns the error that Start would give for a setting, a key store or

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -58,7 +59,11 @@ func (m *Monitor) identify(r *http.Request) (*viewer, error) {
 // couldConnect keeps the HTTP port from being a way around the client ports' own rules.
 func (m *Monitor) couldConnect(peer auth.Peer) bool {
 	reaches := func(listener net.Addr) bool {
-		return listener != nil && (peer.Addr.IsLoopback() || !addressOf(listener.String()).IsLoopback())
+		if listener == nil {
+			return false
+		}
+		bound := addressOf(listener.String())
+		return peer.Addr.IsLoopback() || bound.IsValid() && !bound.IsLoopback()
 	}
 	plain, secure := m.server.ClientAddrs()
 	return reaches(plain) || reaches(secure) && (peer.TLS != nil || !m.server.ClientTLS.RequiresClientCertificate())
@@ -66,10 +71,8 @@ func (m *Monitor) couldConnect(peer auth.Peer) bool {
 
 // authorizeOperator asks for what ZooKeeper's snapshot command does: credentials
 // that have every permission on the root.
-func (m *Monitor) authorizeOperator(c *call) error {
-	// A page can add the header only with our consent, unless it has made its own
-	// name resolve to this server. Even then a browser marks what it posts.
-	if c.r.Header.Get("Origin") != "" || c.r.Header.Get("Sec-Fetch-Site") != "" || isRebound(c.r) {
+func (m *Monitor) authorizeOperator(c *call, command string) error {
+	if isFromBrowser(c.r) || isRebound(c.r) {
 		return failure(http.StatusForbidden, "this command is not for browsers")
 	}
 	if c.r.Header.Get("Authorization") == "" {
@@ -79,14 +82,29 @@ func (m *Monitor) authorizeOperator(c *call) error {
 	if err != nil {
 		return err
 	}
+	if !v.ownsRoot() {
+		return failure(http.StatusForbidden, "this command needs every permission on /")
+	}
+	m.server.Logger.Info("an operator asks for a command", "command", command, "client", c.r.RemoteAddr, "user", fmt.Sprintf("%.512s", auth.Names(v.identities)))
+	return nil
+}
+
+func (v *viewer) ownsRoot() bool {
 	root := v.tree.View("/")
 	defer root.Release()
 	for perm := wire.PermRead; perm <= wire.PermAdmin; perm <<= 1 {
-		if !v.schemes.Allowed(root.ACL(), perm, v.identities) {
-			return failure(http.StatusForbidden, "this command needs every permission on /")
+		if !v.may(perm, root) {
+			return false
 		}
 	}
-	return nil
+	return true
+}
+
+// isFromBrowser finds the page that has made its own name resolve to this server,
+// and so may add an Authorization header without our consent. Its GET over plain
+// HTTP carries neither of the first two marks, but browsers add the third to all.
+func isFromBrowser(r *http.Request) bool {
+	return r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil || r.Header["Accept-Language"] != nil
 }
 
 // isRebound reports a request to a loopback address under a name that is not

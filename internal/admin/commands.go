@@ -119,7 +119,7 @@ func (m *Monitor) runCommand(command *command, c *call) (fields, error) {
 		return nil, failure(http.StatusMethodNotAllowed, "this command takes POST")
 	}
 	if command.guarded {
-		if err := m.authorizeOperator(c); err != nil {
+		if err := m.authorizeOperator(c, command.names[0]); err != nil {
 			return nil, err
 		}
 	}

@@ -7,10 +7,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"strings"
 	"sync"
 	"time"
-
-	"github.com/soheilhy/cmux"
 
 	"github.com/zabra/zabra/internal/config"
 	"github.com/zabra/zabra/internal/tlsconf"
@@ -32,6 +31,16 @@ type Web struct {
 	closed   bool
 }
 
+// Check refuses a path for the commands that the admin port needs for something else.
+func Check(c config.Admin) error {
+	for _, taken := range []string{"/console", "/debug/pprof", "/healthz", "/metrics", "/readyz"} {
+		if c.Enabled && strings.HasPrefix(c.CommandURL+"/", taken+"/") {
+			return fmt.Errorf("admin.commandURL: the admin port has a use of its own for %s; choose another path", taken)
+		}
+	}
+	return nil
+}
+
 // Listen binds the ports. HTTPS, if the settings ask for it, uses source.
 func Listen(c *config.Config, source *tlsconf.Source, logger *slog.Logger) (*Web, error) {
 	w := &Web{settings: c.Admin, logger: logger}
@@ -43,7 +52,10 @@ func Listen(c *config.Config, source *tlsconf.Source, logger *slog.Logger) (*Web
 			logger.Warn("going on without the admin port; set admin.serverPort to choose another", "error", err)
 		}
 		if c.Admin.ForceHTTPS || c.Admin.PortUnification {
-			w.tls = httpsConfig(source.Server(), c.Admin.NeedClientAuth)
+			w.tls = source.Web(c.Admin.NeedClientAuth)
+		}
+		if c.Admin.NeedClientAuth && !c.Admin.ForceHTTPS {
+			logger.Warn("the admin port takes plain HTTP from anyone; admin.needClientAuth closes it only with admin.forceHttps")
 		}
 	}
 	if c.Metrics.Addr != "" {
@@ -53,21 +65,6 @@ func Listen(c *config.Config, source *tlsconf.Source, logger *slog.Logger) (*Web
 		}
 	}
 	return w, nil
-}
-
-// httpsConfig takes the peers' stores, but not their rules for callers.
-func httpsConfig(peers *tls.Config, needClientAuth bool) *tls.Config {
-	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		c, err := peers.GetConfigForClient(hello)
-		if err != nil {
-			return nil, err
-		}
-		c.VerifyConnection, c.ClientAuth = nil, tls.VerifyClientCertIfGiven
-		if needClientAuth {
-			c.ClientAuth = tls.RequireAndVerifyClientCert
-		}
-		return c, nil
-	}}
 }
 
 // Addr is the AdminServer's address, or nil.
@@ -94,11 +91,7 @@ func (w *Web) Serve(m *Monitor) {
 	case w.settings.ForceHTTPS:
 		w.serve(tls.NewListener(w.admin, w.tls), routes)
 	case w.settings.PortUnification:
-		unified := cmux.New(w.admin)
-		unified.SetReadTimeout(headerTimeout)
-		w.serve(tls.NewListener(unified.Match(cmux.TLS()), w.tls), routes)
-		w.serve(unified.Match(cmux.Any()), routes)
-		w.serving.Go(func() { _ = unified.Serve() }) // It ends with the listener.
+		w.serve(unify(w.admin, w.tls, w.logger), routes)
 	default:
 		w.serve(w.admin, routes)
 	}

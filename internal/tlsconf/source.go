@@ -55,16 +55,29 @@ func LoadClient(settings Settings, logger *slog.Logger) (*Source, error) {
 
 // Server returns the configuration for accepting connections.
 func (s *Source) Server() *tls.Config {
+	return s.server(s.policy.clientAuth, s.settings.ClientHostnameVerification && !s.settings.SkipHostnameVerification)
+}
+
+// Web is Server for a port whose callers are people: a certificate is optional
+// unless it is needed, and does not have to name the caller's address.
+func (s *Source) Web(needCertificate bool) *tls.Config {
+	if needCertificate {
+		return s.server(tls.RequireAndVerifyClientCert, false)
+	}
+	return s.server(tls.VerifyClientCertIfGiven, false)
+}
+
+func (s *Source) server(clientAuth tls.ClientAuthType, checkCallers bool) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		current := s.current()
 		config := s.policy.config()
 		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.own, nil }
-		config.ClientCAs, config.ClientAuth = current.roots, s.policy.clientAuth
+		config.ClientCAs, config.ClientAuth = current.roots, clientAuth
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			if err := s.policy.checkSuite(state); err != nil {
 				return err
 			}
-			if len(state.PeerCertificates) == 0 || s.settings.SkipHostnameVerification || !s.settings.ClientHostnameVerification {
+			if len(state.PeerCertificates) == 0 || !checkCallers {
 				return nil
 			}
 			return checkCaller(hello.Context(), state.PeerCertificates[0], hello.Conn.RemoteAddr(), s.settings.AllowReverseDNSLookup)
