@@ -57,7 +57,7 @@ func tlsConfigs() (server, client *tls.Config) {
 }
 
 func tcpKinds() []string {
-	if DefaultKind == Netpoll {
+	if defaultKind == Netpoll {
 		return []string{"netpoll", "net"}
 	}
 	return []string{"net"}

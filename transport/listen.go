@@ -54,10 +54,10 @@ func Listen(kind Kind, addr string, options Options) (Listener, error) {
 	switch {
 	case kind != "" && kind != Netpoll && kind != Net:
 		return nil, fmt.Errorf("unknown transport %q: use %s or %s", kind, Netpoll, Net)
-	case kind == Net || options.TLS != nil || kind == "" && DefaultKind == Net:
-		return ListenNet(addr, options)
+	case kind == Net || options.TLS != nil || kind == "" && defaultKind == Net:
+		return listenNet(addr, options)
 	default:
-		return ListenNetpoll(addr, options)
+		return listenNetpoll(addr, options)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 	"github.com/zabra/zabra/internal/sockets"
 )
 
-// ListenNet binds addr, and serves each connection from a goroutine of its own
+// listenNet binds addr, and serves each connection from a goroutine of its own
 // through the standard net package. It runs everywhere, and can speak TLS.
-func ListenNet(addr string, options Options) (Listener, error) {
+func listenNet(addr string, options Options) (Listener, error) {
 	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive)
 	if err != nil {
 		return nil, err

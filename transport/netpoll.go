@@ -14,15 +14,12 @@ import (
 	"github.com/zabra/zabra/internal/sockets"
 )
 
-// DefaultKind is what Listen picks on this system.
-const DefaultKind = Netpoll
+// defaultKind is what Listen picks on this system.
+const defaultKind = Netpoll
 
-// ListenNetpoll binds addr, and serves its connections from one poller for each
+// listenNetpoll binds addr, and serves its connections from one poller for each
 // core. An idle connection has no goroutine and no buffer. It cannot speak TLS.
-func ListenNetpoll(addr string, options Options) (Listener, error) {
-	if options.TLS != nil {
-		return nil, errors.New("the netpoll transport cannot serve TLS: use net")
-	}
+func listenNetpoll(addr string, options Options) (Listener, error) {
 	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive)
 	if err != nil {
 		return nil, err

@@ -4,10 +4,10 @@ package transport
 
 import "errors"
 
-// DefaultKind is what Listen picks on this system.
-const DefaultKind = Net
+// defaultKind is what Listen picks on this system.
+const defaultKind = Net
 
-// ListenNetpoll fails on this system.
-func ListenNetpoll(string, Options) (Listener, error) {
+// listenNetpoll fails on this system.
+func listenNetpoll(string, Options) (Listener, error) {
 	return nil, errors.New("the netpoll transport needs 64-bit Linux: use net")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func serveWhoAmI(t *testing.T, options Options) (*rig, <-chan *probe) {
-	listener, err := ListenNet("127.0.0.1:0", options)
+	listener, err := listenNet("127.0.0.1:0", options)
 	check(t, err)
 	t.Cleanup(func() { listener.Close() })
 	r := &rig{Listener: listener, tb: t, connect: func() (net.Conn, error) { return net.Dial("tcp", listener.Addr().String()) }}
