@@ -74,8 +74,8 @@ func (a *app) restoreCommand() *cobra.Command {
 	var path string
 	var epoch uint32
 	var force bool
-	cmd := a.command("restore --from file --data-dir dir [--log-dir dir] [--epoch n] [--force]", "Make a data directory from a backup", 0, 0,
-		func(ctx context.Context, _ []string) error {
+	cmd := a.fileCommand("restore --from file --data-dir dir [--log-dir dir] [--epoch n] [--force]", "Make a data directory from a backup",
+		func(ctx context.Context) error {
 			if err := required("--from", path, "--data-dir", dirs.DataDir); err != nil {
 				return err
 			}
@@ -93,7 +93,7 @@ func (a *app) restoreCommand() *cobra.Command {
 				return err
 			}
 			err = a.restore(ctx, dirs, t, wire.Epoch(epoch), force)
-			if errors.Is(err, store.ErrExists) {
+			if errors.Is(err, store.ErrExists) || errors.Is(err, migrate.ErrZooKeeperData) {
 				return fmt.Errorf("%w; --force replaces it", err)
 			}
 			return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +14,16 @@ import (
 )
 
 // This file has what the commands that work on a stopped server's files share.
+
+// fileCommand is command for long work that cannot stop halfway, but is safe to
+// kill. So outside the shell it leaves an interrupt to end the program.
+func (a *app) fileCommand(use, summary string, run func(context.Context) error) *cobra.Command {
+	cmd := a.command(use, summary, 0, 0, func(ctx context.Context, _ []string) error { return run(ctx) })
+	if a.shell == nil {
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return run(cmd.Context()) }
+	}
+	return cmd
+}
 
 func bindDirectories(cmd *cobra.Command, o *store.Options) {
 	cmd.Flags().StringVar(&o.DataDir, "data-dir", "", "the server's dataDir")

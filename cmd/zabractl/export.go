@@ -14,8 +14,8 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var dirs store.Options
 	var out string
-	cmd := a.command("export --data-dir dir [--log-dir dir] --to dir", "Write a stopped server's data as a dataDir for ZooKeeper", 0, 0,
-		func(context.Context, []string) error {
+	cmd := a.fileCommand("export --data-dir dir [--log-dir dir] --to dir", "Write a stopped server's data as a dataDir for ZooKeeper",
+		func(context.Context) error {
 			if err := required("--data-dir", dirs.DataDir, "--to", out); err != nil {
 				return err
 			}

@@ -29,9 +29,8 @@ type inspection struct {
 
 func (a *app) inspectCommand() *cobra.Command {
 	i := &inspection{app: a}
-	cmd := a.command("inspect --data-dir dir [--log-dir dir] [--at zxid] [--txns | --tree | --to dir]",
-		"Verify a stopped server's files, Zabra's or ZooKeeper's, or print or copy what they hold", 0, 0,
-		func(ctx context.Context, _ []string) error { return i.run(ctx) })
+	cmd := a.fileCommand("inspect --data-dir dir [--log-dir dir] [--at zxid] [--txns | --tree | --to dir]",
+		"Verify a stopped server's files, Zabra's or ZooKeeper's, or print or copy what they hold", i.run)
 	bindDirectories(cmd, &i.dirs)
 	flags := cmd.Flags()
 	flags.StringVar(&i.side, "files", "", "`zabra or zookeeper`, if the directory holds both; by default Zabra's")
@@ -47,6 +46,9 @@ func (a *app) inspectCommand() *cobra.Command {
 func (i *inspection) run(ctx context.Context) (err error) {
 	if err := required("--data-dir", i.dirs.DataDir); err != nil {
 		return err
+	}
+	if i.copyTo.LogDir != "" && i.copyTo.DataDir == "" {
+		return usagef("--to-log-dir needs --to")
 	}
 	side := migrate.Side(strings.ToLower(i.side))
 	if side != migrate.Neither && side != migrate.Zabra && side != migrate.ZooKeeper {
@@ -65,6 +67,10 @@ func (i *inspection) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer i.source.Close()
+	if !i.source.HasLog() {
+		const warning = "No log was found, so any writes after the last snapshot are missing. If the server has a dataLogDir, give --log-dir."
+		i.errOut.print(i.settings.json, map[string]string{"warning": warning}, warning+"\n")
+	}
 
 	if i.txns {
 		return i.eachTransaction(ctx, i.printTxn)

@@ -43,20 +43,27 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}
 		rows := a.probeAll(ctx, a.settings.addresses(), options)
+		if len(rows) == 0 {
+			return usagef("--server names no server")
+		}
 		rows = a.addOtherMembers(ctx, rows, options)
 		slices.SortStableFunc(rows, func(x, y *serverStatus) int { return cmp.Compare(x.sortKey(), y.sortKey()) })
+		a.measureAgain(ctx, rows, options)
 		fillLag(rows)
 		a.print(rows, statusTable(rows))
 
-		switch serving := slices.DeleteFunc(slices.Clone(rows), func(s *serverStatus) bool { return s.Zxid == "" }); len(serving) {
-		case len(rows):
-			return nil
-		case 0:
+		switch {
+		case !slices.ContainsFunc(rows, func(s *serverStatus) bool { return s.Zxid != "" }):
 			return reported(exitNoServer)
+		case slices.ContainsFunc(rows, func(s *serverStatus) bool { return !s.serves() }):
+			return reported(exitFailure)
 		}
-		return reported(exitFailure)
+		return nil
 	})
 }
+
+// serves is false for a read-only server, which has no quorum.
+func (s *serverStatus) serves() bool { return s.Zxid != "" && s.Mode != "read-only" }
 
 // addresses lists the connect string's servers, each with a port.
 func (s *settings) addresses() (addresses []string) {
@@ -84,10 +91,29 @@ func (a *app) probeAll(ctx context.Context, addresses []string, options *client.
 	var probes sync.WaitGroup
 	for i, address := range addresses {
 		rows[i] = &serverStatus{Address: address}
-		probes.Go(func() { rows[i].probe(ctx, options) })
+		probes.Go(func() {
+			if rows[i].measure(ctx, options); rows[i].serves() {
+				rows[i].identify(ctx, options)
+			}
+		})
 	}
 	probes.Wait()
 	return rows
+}
+
+// measureAgain takes all figures at one moment. The first were taken in turns,
+// between sessions of our own, and would show those as lag.
+func (a *app) measureAgain(ctx context.Context, rows []*serverStatus, options *client.Options) {
+	ctx, cancel := context.WithTimeout(ctx, a.settings.connectTimeout)
+	defer cancel()
+	var probes sync.WaitGroup
+	for _, row := range rows {
+		if row.serves() {
+			*row = serverStatus{ID: row.ID, Address: row.Address}
+			probes.Go(func() { row.measure(ctx, options) })
+		}
+	}
+	probes.Wait()
 }
 
 // addOtherMembers finds those that the connect string left out. A member whose
@@ -132,8 +158,8 @@ func clientAddress(m member.Member, usualPort string) string {
 	return net.JoinHostPort(host, port)
 }
 
-// probe needs only the word srvr, which no whitelist can turn off.
-func (s *serverStatus) probe(ctx context.Context, options *client.Options) {
+// measure needs only the word srvr, which no whitelist can turn off.
+func (s *serverStatus) measure(ctx context.Context, options *client.Options) {
 	answer, err := askWord(ctx, s.Address, "srvr", options)
 	if err != nil {
 		s.Mode, s.Error = "unreachable", err.Error()
@@ -153,9 +179,6 @@ func (s *serverStatus) probe(ctx context.Context, options *client.Options) {
 	s.Mode, s.Zxid, s.Latency = cmp.Or(values["Mode"], "not serving"), values["Zxid"], values["Latency min/avg/max"]
 	s.Nodes, s.Connections = number("Node count"), number("Connections")
 	s.Version, _, _ = strings.Cut(values["Zookeeper version"], ",")
-	if s.Zxid != "" && s.Mode != "read-only" {
-		s.identify(ctx, options)
-	}
 }
 
 // identify reads the membership, and the server's id from the top byte of a

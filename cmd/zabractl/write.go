@@ -25,12 +25,12 @@ func base64Flag(cmd *cobra.Command, value *bool) {
 }
 
 // data turns an argument into a node's data. A dash stands for stdin, except in the shell.
-func (a *app) data(arg string, isBase64 bool) ([]byte, error) {
+func (a *app) data(ctx context.Context, arg string, isBase64 bool) ([]byte, error) {
 	data := []byte(arg)
 	if arg == "-" && a.shell == nil {
 		limit := 2 * int64(a.maxRequestSize) // The client applies the exact limit. This leaves room for base64.
 		var err error
-		if data, err = io.ReadAll(io.LimitReader(a.in, limit+1)); err != nil {
+		if data, err = readAll(ctx, io.LimitReader(a.in, limit+1)); err != nil {
 			return nil, fmt.Errorf("read stdin: %w", err)
 		}
 		if int64(len(data)) > limit {
@@ -45,6 +45,23 @@ func (a *app) data(arg string, isBase64 bool) ([]byte, error) {
 		return nil, usageError{err}
 	}
 	return data, nil
+}
+
+// readAll gives up when ctx ends, though the read itself cannot be interrupted.
+func readAll(ctx context.Context, in io.Reader) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(in)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 type createFlags struct {
@@ -78,7 +95,7 @@ func (a *app) createCommand() *cobra.Command {
 			}
 			op := client.CreateOp{Path: args[0], Mode: flags.mode(), TTL: time.Duration(flags.ttlMillis) * time.Millisecond}
 			if len(args) > 1 {
-				op.Data, err = a.data(args[1], flags.base64)
+				op.Data, err = a.data(ctx, args[1], flags.base64)
 			}
 			if len(args) > 2 && err == nil {
 				op.ACL, err = parseACL(args[2])
@@ -112,7 +129,7 @@ func (a *app) setCommand() *cobra.Command {
 	)
 	cmd := a.sessionCommand("set [-s] [-v version] [-b] path data|-", "Replace a node's data", 2, 2,
 		func(ctx context.Context, c *client.Client, args []string) error {
-			data, err := a.data(args[1], isBase64)
+			data, err := a.data(ctx, args[1], isBase64)
 			if err != nil {
 				return err
 			}

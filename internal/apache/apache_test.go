@@ -157,6 +157,7 @@ func TestMissingFilesAreRefused(t *testing.T) {
 		"has no snapshot":                         {"log.1": logOf(1, openSession().withDigest(1))},
 		"snapshot.2 shows transactions up to 0x4": {"snapshot.2": atFour},
 		"snapshot.4 shows transactions up to 0x4": {"snapshot.0": empty, "snapshot.4": atFour[:50], "log.1": logOf(1, steps[:2]...)},
+		"holds no log":                            {"snapshot.0": empty, "snapshot.2": snapshotAfter(t, steps[:2]...), "snapshot.4": atFour},
 		"no snapshot is whole":                    {"snapshot.4": atFour[:50], "log.1": logOf(1, steps...)},
 		"one may be missing":                      {"snapshot.4": atFour, "log.100000001": logOf(nextEpoch, openSession().withDigest(1))},
 	} {

@@ -49,6 +49,10 @@ func (d *Directory) Load(o Options) (*Loaded, error) {
 	if _, err := os.Stat(d.logPath); err != nil {
 		return nil, fmt.Errorf("ZooKeeper's log directory is missing; create it if there really is no log: %w", err)
 	}
+	if d.lacksItsLog() {
+		return nil, fmt.Errorf("%s holds no log, though the snapshots in %s show writes: name the right log directory or, if the log is lost, move away all but the newest snapshot",
+			d.logPath, d.dataPath)
+	}
 	loaded := &Loaded{}
 	s, err := d.base(loaded, o)
 	if err != nil {
@@ -71,6 +75,13 @@ func (d *Directory) Load(o Options) (*Loaded, error) {
 		return nil, fmt.Errorf("%s: %w", loaded.Snapshot.Path, err)
 	}
 	return loaded, nil
+}
+
+// lacksItsLog reports snapshots with writes between them, and no log at all.
+// A lone one can be an export, or a follower's copy of its leader.
+func (d *Directory) lacksItsLog() bool {
+	written := slices.DeleteFunc(slices.Clone(d.Snapshots), func(f File) bool { return opensEpoch(f.Zxid) })
+	return len(d.Logs) == 0 && len(written) > 1 && written[0].Zxid != written[len(written)-1].Zxid
 }
 
 // base loads the snapshot to replay from.

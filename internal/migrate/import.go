@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zabra/zabra/internal/apache"
@@ -35,7 +37,15 @@ type ImportOptions struct {
 }
 
 // provenance marks a store as holding all that ZooKeeper had written, up to last.
-func provenance(last wire.Zxid) string { return "ZooKeeper at " + last.String() }
+func provenance(last wire.Zxid) string { return provenancePrefix + last.String() }
+
+const provenancePrefix = "ZooKeeper at "
+
+// importedThrough undoes provenance. It is 0 for a store that was never imported.
+func importedThrough(state store.State) wire.Zxid {
+	zxid, _ := strconv.ParseInt(strings.TrimPrefix(state.Provenance, provenancePrefix), 0, 64)
+	return wire.Zxid(zxid)
+}
 
 // Import makes a store from ZooKeeper's files in the same directories, unless
 // there are none or that has been done. It leaves those files as they are, and
@@ -60,6 +70,9 @@ func Import(ctx context.Context, o ImportOptions) error {
 			return nil // Opening the store reports it, or repairs it from a peer.
 		case err != nil, last == 0, state.Provenance == provenance(last):
 			return err
+		case o.Prefer == Neither && last < importedThrough(state):
+			return fmt.Errorf("ZooKeeper's files in %s end at %v, but reached %v when they were imported: "+
+				"if you have removed some, remove the rest; if they are other data, choose with %s=zabra or zookeeper", dir.Path(), last, importedThrough(state), o.PreferSetting)
 		case o.Prefer == Neither:
 			return fmt.Errorf("both ZooKeeper and Zabra have written to %s, and ZooKeeper's files, which end at %v, were never imported: "+
 				"set %s=zookeeper to import them and delete Zabra's data, or %[3]s=zabra to ignore them", o.Store.DataDir, last, o.PreferSetting)

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -15,6 +16,9 @@ import (
 // through many elections since the backup, and turn away a client that has
 // seen a later zxid than theirs.
 const EpochRaise wire.Epoch = 1 << 16
+
+// ErrZooKeeperData reports ZooKeeper's files where a restore would override them.
+var ErrZooKeeperData = errors.New("there is ZooKeeper data already")
 
 // RestoredZxid is where a restored tree's history goes on from. An epoch of 0
 // raises the tree's own by EpochRaise.
@@ -30,7 +34,8 @@ func RestoredZxid(t *tree.Tree, epoch wire.Epoch) (wire.Zxid, error) {
 }
 
 // Restore makes a closed store from a tree, for a standalone server or a member
-// of a new ensemble. Unless replace is set, existing data gives store.ErrExists.
+// of a new ensemble. Unless replace is set, existing data gives store.ErrExists
+// or ErrZooKeeperData.
 func Restore(ctx context.Context, o store.Options, t *tree.Tree, zxid wire.Zxid, replace bool) error {
 	state, err := restoredState(o, replace)
 	if err != nil {
@@ -47,7 +52,7 @@ func restoredState(o store.Options, replace bool) (store.State, error) {
 		return store.State{}, err
 	}
 	if !replace {
-		return store.State{}, fmt.Errorf("%s holds ZooKeeper's data: %w", dir.Path(), store.ErrExists)
+		return store.State{}, fmt.Errorf("%w in %s", ErrZooKeeperData, dir.Path())
 	}
 	last, err := dir.LastWrite()
 	return store.State{Provenance: provenance(last)}, err

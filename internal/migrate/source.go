@@ -15,6 +15,8 @@ import (
 // Source is a stopped server's data, Zabra's or ZooKeeper's, open for reading.
 type Source interface {
 	Side() Side
+	// HasLog is false for ZooKeeper's snapshots alone, which may be all or only part of the data.
+	HasLog() bool
 	// Tree is the state after the last transaction at or before until, or the latest if that is 0.
 	Tree(until wire.Zxid) (*tree.Tree, error)
 	// Transactions visits all that the log still holds. Each is valid during its visit.
@@ -60,6 +62,8 @@ type zooKeeperSource struct {
 func (zooKeeperSource) Side() Side   { return ZooKeeper }
 func (zooKeeperSource) Close() error { return nil }
 
+func (s zooKeeperSource) HasLog() bool { return len(s.dir.Logs) > 0 }
+
 func (s zooKeeperSource) Tree(until wire.Zxid) (*tree.Tree, error) {
 	s.read.Until = until
 	loaded, err := s.dir.Load(s.read)
@@ -69,7 +73,9 @@ func (s zooKeeperSource) Tree(until wire.Zxid) (*tree.Tree, error) {
 	return loaded.Tree, nil
 }
 
-func (s zooKeeperSource) Transactions(visit func(*apache.Txn) error) error { return s.dir.Logged(visit) }
+func (s zooKeeperSource) Transactions(visit func(*apache.Txn) error) error {
+	return s.dir.Logged(visit)
+}
 
 func (s zooKeeperSource) Snapshots() (checks []SnapshotCheck, _ error) {
 	for _, file := range s.dir.Snapshots {
@@ -84,7 +90,8 @@ func (s zooKeeperSource) Snapshots() (checks []SnapshotCheck, _ error) {
 
 type zabraSource struct{ *store.Archive }
 
-func (zabraSource) Side() Side { return Zabra }
+func (zabraSource) Side() Side   { return Zabra }
+func (zabraSource) HasLog() bool { return true }
 
 func (s zabraSource) Tree(until wire.Zxid) (*tree.Tree, error) {
 	load := s.Latest
