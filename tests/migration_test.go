@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/zabra/zabra/internal/testbed"
@@ -67,6 +68,11 @@ func swap(t *testing.T, cluster *testbed.Cluster, kind testbed.Kind, between fun
 }
 
 func TestInteropMoveInAndBackOut(t *testing.T) {
+	// Built on first use, the programs would lengthen the pause that sessions must outlast.
+	for _, build := range []func() (string, error){testbed.ServerBinary, testbed.ControlBinary} {
+		_, err := build()
+		check(t, err)
+	}
 	for _, test := range []struct {
 		voters      int
 		compression string
@@ -110,6 +116,9 @@ func moveInAndBackOut(t *testing.T, cluster *testbed.Cluster) {
 	newcomer.do(testbed.Create("/trial", nil, wire.ModeEphemeral), set("/kinds", "changed"))
 	wantIdentical(t, cluster.Servers...)
 	want = owner.userNodes()
+	// A standalone ZooKeeper neither answers nor closes a connection that comes too
+	// early in its start, and kazoo would wait there for its whole session timeout.
+	check(t, kazoo.cmd.Process.Signal(syscall.SIGSTOP))
 	swap(t, cluster, testbed.ZooKeeper, func(s *testbed.Server) {
 		for path, sum := range zooKeeperFiles(t, s) {
 			if untouched[path] != sum {
@@ -121,6 +130,7 @@ func moveInAndBackOut(t *testing.T, cluster *testbed.Cluster) {
 		zabractl(t, "export", "--data-dir", s.DataDir, "--log-dir", logDir(s), "--to", out)
 		s.DataDir, s.Options.Settings["dataLogDir"] = out, ""
 	})
+	check(t, kazoo.cmd.Process.Signal(syscall.SIGCONT))
 	for _, s := range cluster.Servers {
 		wantSameTree(t, connect(t, s).userNodes(), want)
 	}
