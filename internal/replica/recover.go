@@ -20,6 +20,12 @@ func (c *Core) recover() error {
 	if c.state.Repairing && c.standalone() && !c.options.ForceVote {
 		return errors.New("this data directory lost its history, and only its ensemble can repair it")
 	}
+	if c.standalone() && len(c.state.Roster) > 1 {
+		// Its history forks here. Under the old id, its higher epoch would win an
+		// election and erase what the others had acknowledged meanwhile.
+		c.logger.Warn("this data belonged to an ensemble; served standalone, it can never rejoin those members", "members", c.state.Roster)
+		c.state.Ensemble = c.random.Uint64() | 1
+	}
 	if err := c.install(recovered); err != nil {
 		return err
 	}
@@ -30,9 +36,6 @@ func (c *Core) recover() error {
 	}, (*host)(c), c.env.Now())
 	if c.env.Links != nil {
 		c.env.Links.SetEnsemble(foundedEnsemble(c.state))
-	}
-	if c.standalone() && len(c.state.Roster) > 1 {
-		c.logger.Warn("this data belongs to an ensemble, and now serves standalone; the other members must not return with theirs", "members", c.state.Roster)
 	}
 	if c.options.ForceVote {
 		c.logger.Warn("this server is told to vote even if it has lost data, which can lose acknowledged writes; turn that off once there is a leader")

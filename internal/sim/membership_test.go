@@ -197,6 +197,29 @@ func TestLoneSurvivorGrowsAgainWithTheOldIDs(t *testing.T) {
 	})
 }
 
+func TestMemberThatRanStandaloneCannotEraseTheOthersWrites(t *testing.T) {
+	play(t, calm(membersOf(3, 0)), func(w *world) {
+		w.heal()
+		stray := w.others(w.leader())[0]
+		stray.kill()
+		elsewhere := newWorld(w.random.Uint64(), calm(membersOf(0, 0)))
+		alone := elsewhere.server(1)
+		alone.disk, alone.foreign = stray.disk, true
+		alone.start()
+		elsewhere.run(time.Second)
+		alone.kill()
+
+		c := w.writeThrough(w.leader())
+		c.add("/kept")
+		c.wait()
+		w.settle()
+		stray.disk, stray.lost, stray.foreign = alone.disk, true, true
+		stray.start()
+		w.run(5 * time.Second)
+		w.expect(!stray.progress.Serving && w.leader().has("/kept"), "the write is gone")
+	})
+}
+
 func TestMemberOfAnotherEnsembleIsTurnedAway(t *testing.T) {
 	play(t, calm(membersOf(3, 0)), func(w *world) {
 		w.heal()
