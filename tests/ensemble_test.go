@@ -225,6 +225,7 @@ func TestOnlySilentSessionsExpire(t *testing.T) {
 	// These two are older, and only read, so the leader must be told that they live.
 	readers := []session{open(follower, "/on-follower"), open(c.Servers[3], "/on-observer")}
 	silent := open(follower, "/silent")
+	readers[1].do(testbed.Sync(), exists("/silent"))
 	await(t, func() error {
 		readers[0].do(testbed.Request{Op: wire.OpPing})
 		if _, err := readers[1].Do(exists("/silent")); !errors.Is(err, wire.ErrNoNode) {

@@ -102,7 +102,7 @@ func (m *Monitor) routeCommands(mux *http.ServeMux) {
 		name := r.PathValue("command")
 		i := slices.IndexFunc(commands, func(c command) bool { return slices.Contains(c.names, name) })
 		if i < 0 {
-			writeResult(w, name, nil, errors.New("Unknown command: "+name)) //nolint:staticcheck // ZooKeeper's text
+			writeResult(w, name, nil, errors.New("Unknown command: "+name))
 			return
 		}
 		result, err := m.runCommand(&commands[i], &call{m.view(), w, r})
