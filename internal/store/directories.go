@@ -131,10 +131,10 @@ func (d *directories) identify() (stateRecord, inventory, error) {
 	// The next two are not damage. One wrong line in a shared config must not
 	// make every member discard its data.
 	case missing && len(found.logs) > 0:
-		err = fmt.Errorf("%s holds a transaction log, but %s is missing: correct dataDir, or delete that log to start blank",
+		err = fmt.Errorf("%s holds a transaction log, but %s is missing: correct dataDir (--data-dir). Only if that is lost for good, delete the log, and a server starts blank",
 			d.logRoot(), d.statePath())
 	case err == nil && r.history.number != 0 && !slices.Contains(found.logs, r.history):
-		err = fmt.Errorf("the transaction log %s is missing: correct dataLogDir, or delete %s to start blank",
+		err = fmt.Errorf("the transaction log %s is missing: correct dataLogDir (--log-dir). Only if the log is lost for good, delete %s, and a server starts blank",
 			d.logOptions(r.history).Dir, d.root())
 	case missing:
 		err = fmt.Errorf("%w in %s", ErrNotFound, d.DataDir)
