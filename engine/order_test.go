@@ -204,3 +204,23 @@ func TestRequestsBeforeAHalfCloseAreAnswered(t *testing.T) {
 		c.awaitClose()
 	})
 }
+
+func TestLongMultiReadSeesOneMoment(t *testing.T) {
+	s := start(t, nil)
+	reader, writer := s.connect(), s.connect()
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		for err := error(nil); err == nil; {
+			_, err = writer.Do(set("/", ""))
+		}
+	})
+	defer writing.Wait()
+	defer writer.Close()
+	request := testbed.MultiRead(repeat(20_000, func(int) testbed.Request { return testbed.GetData("/") })...)
+	for range 30 {
+		parts := reader.do(request).Parts
+		if first, last := parts[0].Stat.Version, parts[len(parts)-1].Stat.Version; first != last {
+			t.Fatalf("one multiRead sees versions %d and %d", first, last)
+		}
+	}
+}
