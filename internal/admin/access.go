@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/zabra/zabra/internal/auth"
@@ -48,7 +49,11 @@ func (m *Monitor) identify(r *http.Request) (*viewer, error) {
 		if err != nil {
 			return nil, failure(http.StatusUnauthorized, "the credentials are not accepted")
 		}
-		v.identities = append(v.identities, proved...)
+		for _, id := range proved {
+			if !slices.Contains(v.identities, id) {
+				v.identities = append(v.identities, id)
+			}
+		}
 	}
 	if !m.server.Hub.HasRequiredScheme(v.identities) {
 		return nil, failure(http.StatusUnauthorized, "this server requires authentication by %s", strings.Join(m.server.Config.Auth.RequiredSchemes, " or "))
