@@ -47,7 +47,7 @@ print(client.server_version())`, s.Addr).wantOutput("(3, 9, 5)")
 	var screen lockedText
 	go func() { _, _ = io.Copy(&screen, terminal) }()
 	await(t, func() error {
-		if text := screen.String(); !regexp.MustCompile(`nodecount:6.*zxid:0x1000000\w\w(?s:.*)3\.9\.5`).MatchString(text) {
+		if text := screen.String(); !regexp.MustCompile(`nodecount:6.*zxid:0x1000000\w\w(?s:.*)\d{5} S(?s:.*)CLIENT`).MatchString(text) {
 			return fmt.Errorf("zktop shows %q", text)
 		}
 		return nil

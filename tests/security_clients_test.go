@@ -100,6 +100,7 @@ func TestInteropKazooWithTLSAndDigestMD5(t *testing.T) {
 		line = append(line, string(argument))
 	}
 	startProgram(t, "", line...).wantOutput("x509:CN=alice", "sasl:alice", "refused")
+	awaitLog(t, s, "wrong password")
 }
 
 func TestInteropStoresFromKeytoolAndOpenSSL(t *testing.T) {

@@ -10,6 +10,7 @@ from typing import Any
 
 from kazoo.client import KazooClient
 from kazoo.exceptions import KazooException
+from kazoo.handlers.threading import KazooTimeoutError
 from kazoo.security import CREATOR_ALL_ACL
 
 
@@ -19,7 +20,8 @@ def attempt(options: dict[str, Any]) -> str:
         client.start(timeout=60)
         path = client.create("/kazoo", acl=CREATOR_ALL_ACL, ephemeral=True, sequence=True)
         return " ".join(f"{acl.id.scheme}:{acl.id.id}" for acl in client.get_acls(path)[0])
-    except KazooException:
+    # start() calls it a time-out if the refusal comes before start() has woken.
+    except (KazooException, KazooTimeoutError):
         return "refused"
     finally:
         client.stop()
