@@ -80,6 +80,21 @@ func (p *Preparer) Applied(zxid wire.Zxid) {
 	}
 }
 
+// Prefetch readies the cache for the first few of these encoded requests, and
+// returns how many bytes it leaves for a later call.
+func (p *Preparer) Prefetch(requests []byte) (left int) {
+	paths := make([]string, 0, tree.PrefetchWidth)
+	for r := new(Request); len(requests) > 0 && len(paths) < cap(paths); {
+		requests, _ = DecodeRequest(requests, r) // Whoever prepares it reports the error.
+		// Most writes begin with their path. For the others this only wastes a load.
+		d := wire.NewDecoder(r.Body)
+		path, _ := d.BorrowText()
+		paths = append(paths, path)
+	}
+	p.tree.Prefetch(paths)
+	return len(requests)
+}
+
 // Prepare takes any request but a reconfig, which it refuses as disabled.
 func (p *Preparer) Prepare(batch []byte, r *Request, zxid wire.Zxid, now int64) (extended []byte, taken bool) {
 	if r.Op == wire.OpCreateSession || r.Op == OpResumeSession {

@@ -59,9 +59,9 @@ type Core struct {
 	tree          *tree.Tree
 	last, applied wire.Zxid
 	unapplied     batchQueue
-	txn           tree.Txn  // scratch
-	message       []byte    // scratch
-	parts         [2][]byte // scratch
+	txns          [tree.PrefetchWidth]tree.Txn // scratch
+	message       []byte                       // scratch
+	parts         [2][]byte                    // scratch
 
 	established bool
 	leader      wire.ServerID // while established

@@ -81,10 +81,11 @@ func (c *Core) noteChange(b zab.Batch) (zab.Voters, error) {
 	if !c.dynamic() || b.First != b.Last {
 		return nil, nil
 	}
-	if _, err := tree.DecodeTxn(b.Payload, b.First, &c.txn); err != nil {
+	txn := &c.txns[0]
+	if _, err := tree.DecodeTxn(b.Payload, b.First, txn); err != nil {
 		return nil, err
 	}
-	text, ok := c.txn.Config()
+	text, ok := txn.Config()
 	if !ok {
 		return nil, nil
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// batchBytes is the size at which a batch takes no more. It also bounds what
 	// one step prepares or applies, and so how long the core lock is held.
-	batchBytes = 128 << 10
+	batchBytes = 64 << 10
 	// maxUnapplied is how far a leader runs ahead of its tree.
 	maxUnapplied = 8 << 20
 )
@@ -137,9 +137,13 @@ func (c *Core) prepareOwn(d *draft) {
 func (c *Core) prepareRequests(d *draft) (done int) {
 	l, read := c.leading, 0
 	for r := &l.request; done < len(c.deliveries); done++ {
-		for from := &c.deliveries[done]; len(from.requests) > 0; {
+		from := &c.deliveries[done]
+		for cold := len(from.requests); len(from.requests) > 0; {
 			if !d.open() || read >= d.budget {
 				return done
+			}
+			if len(from.requests) <= cold {
+				cold = l.preparer.Prefetch(from.requests)
 			}
 			rest, err := prepare.DecodeRequest(from.requests, r)
 			switch {
@@ -195,15 +199,16 @@ func (c *Core) applyBatch(b *queuedBatch) {
 		c.options.Hooks.Committed(c.env.Now().Sub(b.appended), count(b.Batch))
 	}
 	rest := b.Payload
-	for z := b.First; z <= b.Last; z++ {
-		var err error
-		if rest, err = tree.DecodeTxn(rest, z, &c.txn); err != nil {
-			c.fail(fmt.Sprintf("apply transaction %v", z), err)
-			return
+	for z := b.First; z <= b.Last; z += tree.PrefetchWidth {
+		group := c.txns[:min(b.Last-z+1, tree.PrefetchWidth)]
+		for i := range group {
+			var err error
+			if rest, err = tree.DecodeTxn(rest, z+wire.Zxid(i), &group[i]); err != nil {
+				c.fail(fmt.Sprintf("apply transaction %v", z+wire.Zxid(i)), err)
+				return
+			}
 		}
-		outcomes := c.tree.Apply(&c.txn)
-		c.noteSession(&c.txn)
-		c.options.Clients.Applied(&c.txn, outcomes)
+		c.applyGroup(group)
 	}
 	c.applied = b.Last
 	c.counters.Commits += uint64(count(b.Batch))
@@ -214,4 +219,21 @@ func (c *Core) applyBatch(b *queuedBatch) {
 		l.spare.put(b.Payload)
 	}
 	c.shareDigest()
+}
+
+func (c *Core) applyGroup(group []tree.Txn) {
+	paths := make([]string, 0, tree.PrefetchWidth)
+	for i := range group {
+		if effects := group[i].Effects; len(effects) > 0 {
+			paths = append(paths, effects[0].Path)
+		}
+	}
+	c.tree.Prefetch(paths)
+	for i := range group {
+		txn := &group[i]
+		outcomes := c.tree.Apply(txn)
+		c.noteSession(txn)
+		c.options.Clients.Applied(txn, outcomes)
+		txn.Reset() // It would keep the batch alive.
+	}
 }
