@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync"
 
 	"github.com/edsrzf/mmap-go"
 )
@@ -16,7 +17,11 @@ const (
 	fileMode = 0o600
 
 	// Below this size, faulting pages in one by one beats a system call.
-	populateFrom = 16 << 10
+	populateFrom  = 16 << 10
+	populateAhead = 256 << 10
+	// To write back a mapped page, the kernel interrupts the other cores once for
+	// each. From this size it is cheaper to unmap them all with one call first.
+	releaseFrom = 12 << 10
 )
 
 var errFault = errors.New("memory fault: the disk is full or failing, or the file was shortened")
@@ -101,12 +106,30 @@ func (f osFile) Map(size int64) (Mapping, error) {
 type osMapping struct {
 	file osFile
 	data mmap.MMap
+
+	populated  int64 // how far pages have been asked for
+	populating sync.WaitGroup
+}
+
+// populate faults in the pages of a large store, and has those of the next
+// ones faulted in on another core, so that the writer need not wait for them.
+func (m *osMapping) populate(from, to int64) {
+	if to > m.populated {
+		populate(m.data[pageStart(max(from, m.populated)):to])
+		m.populated = to
+	}
+	if size := int64(len(m.data)); m.populated < min(to+populateAhead, size) {
+		end := min(m.populated+populateAhead, size)
+		next := m.data[pageStart(m.populated):end]
+		m.populated = end
+		m.populating.Go(func() { populate(next) })
+	}
 }
 
 func (m *osMapping) Store(offset int64, head, body []byte) (err error) {
 	end := offset + int64(len(head)+len(body))
 	if end-offset >= populateFrom {
-		populate(m.data[pageStart(offset):end])
+		m.populate(offset, end)
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -127,6 +150,9 @@ func (m *osMapping) Sync(from, to int64) error {
 	if runtime.GOOS == "windows" {
 		from = 0 // The library finds its handles by the base address.
 	}
+	if to-from >= releaseFrom {
+		m.Release(from, to)
+	}
 	if err := m.data[pageStart(from):to].Flush(); err != nil {
 		return pathError("msync", m.file.Name(), err)
 	}
@@ -138,7 +164,10 @@ func (m *osMapping) Sync(from, to int64) error {
 
 func (m *osMapping) Release(from, to int64) { release(m.data[pageStart(from):pageStart(to)]) }
 
-func (m *osMapping) Close() error { return pathError("munmap", m.file.Name(), m.data.Unmap()) }
+func (m *osMapping) Close() error {
+	m.populating.Wait()
+	return pathError("munmap", m.file.Name(), m.data.Unmap())
+}
 
 func pageStart(offset int64) int64 { return offset &^ int64(os.Getpagesize()-1) }
 
