@@ -3,13 +3,9 @@
 package transport
 
 import (
-	"errors"
 	"net"
-	"os"
 	"runtime"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/zabra/zabra/internal/sockets"
 )
@@ -20,7 +16,7 @@ const defaultKind = Netpoll
 // listenNetpoll binds addr, and serves its connections from one poller for each
 // core. An idle connection has no goroutine and no buffer. It cannot speak TLS.
 func listenNetpoll(addr string, options Options) (Listener, error) {
-	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive)
+	socket, err := listenRaw(addr, options)
 	if err != nil {
 		return nil, err
 	}
@@ -38,20 +34,19 @@ func listenNetpoll(addr string, options Options) (Listener, error) {
 }
 
 type pollListener struct {
-	socket     net.Listener
+	socket     *rawListener
 	complaints *sockets.Complaints
 	pollers    []*poller
 	acceptor   sync.WaitGroup
 	running    sync.WaitGroup
 }
 
-func (l *pollListener) Addr() net.Addr { return l.socket.Addr() }
+func (l *pollListener) Addr() net.Addr { return l.socket.addr }
 
 func (l *pollListener) Serve(accept func(Conn) Handler) {
 	l.acceptor.Go(func() {
-		sockets.Accept(l.socket, l.complaints, func(socket net.Conn) error {
-			remote := socket.RemoteAddr()
-			fd, err := takeDescriptor(socket.(*net.TCPConn))
+		sockets.AcceptWith(l.Addr(), l.complaints, func() error {
+			fd, remote, err := l.socket.accept()
 			if err == nil {
 				l.leastBusy().adopt(fd, remote, accept)
 			}
@@ -70,21 +65,8 @@ func (l *pollListener) leastBusy() *poller {
 	return best
 }
 
-// takeDescriptor closes socket and returns a non-blocking duplicate of it, which
-// the runtime's poller does not watch.
-func takeDescriptor(socket *net.TCPConn) (fd int, err error) {
-	defer socket.Close()
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	var failure error
-	err = raw.Control(func(original uintptr) { fd, failure = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, errors.Join(err, os.NewSyscallError("dup", failure))
-}
-
 func (l *pollListener) Close() error {
-	err := l.socket.Close()
+	err := l.socket.file.Close()
 	l.acceptor.Wait()
 	for _, p := range l.pollers {
 		p.stop()

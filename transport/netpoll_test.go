@@ -39,6 +39,23 @@ func TestNetpollHoldsNoGoroutineAndLeaksNoDescriptor(t *testing.T) {
 	}
 }
 
+func TestNetpollConnectionsInheritTheirOptions(t *testing.T) {
+	r := newRig(t, "netpoll")
+	probes := r.serve(echo)
+	r.dial()
+	fd := await(t, probes, "a connection").Conn.(*pollConn).operator.FD
+	for name, o := range map[string]struct{ level, option, want int }{
+		"no delay":   {unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
+		"keep-alive": {unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
+		"idle time":  {unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 15},
+		"interval":   {unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 15},
+	} {
+		if got, err := unix.GetsockoptInt(fd, o.level, o.option); err != nil || got != o.want {
+			t.Errorf("%s is %d (%v), want %d", name, got, err, o.want)
+		}
+	}
+}
+
 type logLines chan string
 
 func (l logLines) Write(p []byte) (int, error) {

@@ -27,24 +27,31 @@ func Listen(addr string, backlog int, keepAlive bool) (net.Listener, error) {
 	return listener, nil
 }
 
-// Accept passes each new connection to adopt until the listener is closed. A
-// failure of either, typically for want of descriptors, is logged and makes the
-// next attempt wait.
+// Accept passes each new connection to adopt until the listener is closed.
 func Accept(listener net.Listener, complaints *Complaints, adopt func(net.Conn) error) {
-	var wait time.Duration
-	for {
+	AcceptWith(listener.Addr(), complaints, func() error {
 		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
 		if err == nil {
 			err = adopt(conn)
+		}
+		return err
+	})
+}
+
+// AcceptWith calls acceptOne until it returns net.ErrClosed. Any other failure,
+// typically for want of descriptors, is logged and makes the next attempt wait.
+func AcceptWith(addr net.Addr, complaints *Complaints, acceptOne func() error) {
+	var wait time.Duration
+	for {
+		err := acceptOne()
+		if errors.Is(err, net.ErrClosed) {
+			return
 		}
 		if err == nil {
 			wait = 0
 			continue
 		}
-		complaints.Warn("", "cannot accept a connection", "listen", listener.Addr().String(), "error", err)
+		complaints.Warn("", "cannot accept a connection", "listen", addr.String(), "error", err)
 		wait = min(2*wait+time.Millisecond, 100*time.Millisecond)
 		time.Sleep(wait)
 	}
