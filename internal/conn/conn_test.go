@@ -88,3 +88,33 @@ func TestConnectionThatEndsGivesBackItsBytesInFlight(t *testing.T) {
 		t.Errorf("%d bytes stay counted", r.hub.inFlight.Load())
 	}
 }
+
+type countingLink struct {
+	rig
+	writes int
+}
+
+func (l *countingLink) Write([]byte) bool { l.writes++; return true }
+
+func TestFlushReachesEveryConnectionOfAWideFanOut(t *testing.T) {
+	hub := openSession(t).hub
+	hub.options.Limits.ConnectionsPerAddress.Value = 0
+	links := make([]countingLink, 1501)
+	for i := range links {
+		hub.Accept(&links[i]).(*Conn).Deliver(1, wire.EventDataChanged, "/", nil)
+	}
+	hub.Flush()
+	for i := range links {
+		if links[i].writes != 1 {
+			t.Fatalf("connection %d was written to %d times", i, links[i].writes)
+		}
+	}
+}
+
+func TestSweepOfIdleConnectionsMakesNoGarbage(t *testing.T) {
+	hub := openSession(t).hub
+	conns := hub.all()
+	if allocations := testing.AllocsPerRun(10, func() { hub.sweep(hub.appendAll(conns[:0])) }); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -185,10 +185,12 @@ func (h *Hub) remove(c *Conn) {
 	}
 }
 
-func (h *Hub) all() []*Conn {
+func (h *Hub) all() []*Conn { return h.appendAll(nil) }
+
+func (h *Hub) appendAll(conns []*Conn) []*Conn {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.AppendSeq(make([]*Conn, 0, len(h.conns)), maps.Values(h.conns))
+	return slices.AppendSeq(slices.Grow(conns, len(h.conns)), maps.Values(h.conns))
 }
 
 func (h *Hub) byID(id tree.ConnID) *Conn {

@@ -305,35 +305,3 @@ func (o *outbox) discard() {
 	o.sealed, o.tail, o.events, o.tailEvents = nil, nil, 0, 0
 	o.size.Store(0)
 }
-
-// flushList holds the outboxes that the applier has added to.
-type flushList struct {
-	mu             sync.Mutex
-	outboxes, idle []*outbox
-}
-
-func (l *flushList) add(o *outbox) {
-	l.mu.Lock()
-	l.outboxes = append(l.outboxes, o)
-	l.mu.Unlock()
-}
-
-func (l *flushList) flush() {
-	l.mu.Lock()
-	taken := l.outboxes
-	if len(taken) == 0 {
-		l.mu.Unlock()
-		return
-	}
-	l.outboxes, l.idle = l.idle, nil
-	l.mu.Unlock()
-
-	for _, o := range taken {
-		o.flush()
-	}
-
-	clear(taken)
-	l.mu.Lock()
-	l.idle = taken[:0]
-	l.mu.Unlock()
-}

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/zabra/zabra/internal/watch"
@@ -149,8 +150,13 @@ func (c *Conn) endLargeFrame(b []byte, start int, path string) []byte {
 
 func appendNames(b []byte, children tree.ChildSet) []byte {
 	b = wire.AppendInt32(b, int32(children.Len()))
+	start, done := len(b), 0
 	for name := range children.All() {
 		b = wire.AppendString(b, name)
+		// Growing step by step would touch five times the memory. The first names tell the size of the rest.
+		if done++; done == fewChildren {
+			b = slices.Grow(b, min((len(b)-start)/done+1, childSizeGuess)*children.Len())
+		}
 	}
 	return b
 }

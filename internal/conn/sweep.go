@@ -19,22 +19,25 @@ func (h *Hub) expectsLeader() bool { return h.leaderlessFor() < handshakePatienc
 func (h *Hub) sweepUntilStopped() {
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
+	var conns []*Conn // Reused, or an idle server's memory would fill with copies.
 	for {
 		select {
 		case <-h.stop:
 			return
 		case <-ticker.C:
-			h.sweep()
+			conns = h.appendAll(conns[:0])
+			h.sweep(conns)
+			clear(conns)
 		}
 	}
 }
 
-func (h *Hub) sweep() {
+func (h *Hub) sweep(conns []*Conn) {
 	leaderless, silence := h.leaderSilence()
 	h.askStanding()
 	h.forgetDeparted()
 	now := h.now()
-	for _, c := range h.all() {
+	for _, c := range conns {
 		listed := c.listed.Load()
 		if listed && c.readOnly {
 			if c.active.Swap(false) {
