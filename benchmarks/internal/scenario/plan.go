@@ -25,7 +25,7 @@ func comparisons() []results.Comparison {
 		{Label: "Restart with a million nodes", Scenario: "million", Metric: restartTime, Factor: 4},
 		{Label: "p99.9 through snapshots", Scenario: "snapshots", Metric: at(byPercentile, 99.9), Factor: 5},
 		{Label: "Watch fan-out to 5,000", Scenario: "fan-out", Metric: lastEvent, Factor: 2},
-		{Label: "Opening 10,000 sessions", Scenario: "connections", Variant: manySessions, Metric: openTime, Factor: 2},
+		{Label: "Opening 10,000 sessions", Scenario: "connections", Variant: manySessions, Metric: openTime, Factor: 2, Limit: nullServer},
 		{Label: "Memory for 10,000 idle sessions", Scenario: "idle-sessions", Metric: rss, Factor: 4},
 	}
 }

@@ -21,7 +21,12 @@ import (
 const crowd = 10_000
 
 func manyConnections(t *trial) {
-	t.alternate(t.cast, func(c *contender) error {
+	t.alternate(append(slices.Clone(t.cast), t.nullContender()), func(c *contender) error {
+		if c.null != nil {
+			many, err := t.openCrowd(c, c.Subject)
+			raw.EndAll(many)
+			return err
+		}
 		measure := func(variant string, metric results.Metric, sessions []*raw.Session, spec load.Spec) error {
 			spec.Duration = t.Round / 2
 			result, err := load.RunOn(t.ctx, sessions, c.data, spec)
@@ -40,18 +45,23 @@ func manyConnections(t *trial) {
 			measure(fewSessions, unpipelinedReads, few, shape(64, 1, 0))); err != nil {
 			return err
 		}
-		var many []*raw.Session
-		defer func() { raw.EndAll(many) }()
-		if err := t.timed(c.as(manySessions), openTime, func() (err error) {
-			many, err = c.servers.OpenMany(t.ctx, scaled(t, crowd))
-			return err
-		}); err != nil {
+		many, err := t.openCrowd(c, c.as(manySessions))
+		if err != nil {
 			return err
 		}
+		defer raw.EndAll(many)
 		return errors.Join(
 			measure(manySessions, pipelinedReads, many[:16], shape(16, 64, 0)),
 			measure(manySessions, unpipelinedReads, many, shape(len(many), 1, 0)))
 	})
+}
+
+func (t *trial) openCrowd(c *contender, subject results.Subject) (sessions []*raw.Session, err error) {
+	err = t.timed(subject, openTime, func() (err error) {
+		sessions, err = c.servers.OpenMany(t.ctx, scaled(t, crowd))
+		return err
+	})
+	return sessions, err
 }
 
 func idleSessions(t *trial) {
