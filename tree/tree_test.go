@@ -245,3 +245,16 @@ func TestReadersAndCopiersBesideApply(t *testing.T) {
 		}
 	}
 }
+
+func TestPrefetchTakesAnyPathsAndChangesNothing(t *testing.T) {
+	tree := New(Options{Shards: 8})
+	paths := []string{"", "no slash", "/"}
+	for i := range 200 {
+		paths = append(paths[max(0, len(paths)-PrefetchWidth+1):], fmt.Sprint("/n", i))
+		before := tree.Digest()
+		if tree.Prefetch(paths); tree.Digest() != before {
+			t.Fatal("the tree changed")
+		}
+		apply(tree, creating(paths[len(paths)-1]))
+	}
+}

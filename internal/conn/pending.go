@@ -207,9 +207,12 @@ func (c *Conn) synced(ticket uint64) {
 }
 
 func (c *Conn) answerDeferred() {
-	for c.pending.len() > 0 {
+	for done := 0; c.pending.len() > 0; done++ {
 		if head := c.pending.at(0); head.kind == pendingWrite || head.ticket > c.syncedTicket {
 			break
+		}
+		if done%tree.PrefetchWidth == 0 {
+			c.prefetchDeferred()
 		}
 		p := c.pending.pop()
 		c.answerRead(&p.request)
@@ -220,6 +223,16 @@ func (c *Conn) answerDeferred() {
 		c.link.Resume()
 	}
 	c.out.flushSoon()
+}
+
+// prefetchDeferred needs the replica's lock, which keeps the tree still.
+func (c *Conn) prefetchDeferred() {
+	paths := make([]string, 0, tree.PrefetchWidth)
+	for i := 0; i < min(c.pending.len(), tree.PrefetchWidth) && c.pending.at(i).kind == pendingRead; i++ {
+		path, _ := onlyPath(c.pending.at(i).body)
+		paths = append(paths, path)
+	}
+	c.tree.Prefetch(paths)
 }
 
 // retire accounts for an answered request. Those that arrived together are
