@@ -75,6 +75,7 @@ func All() []Scenario {
 		}),
 		part("size", nil, []Scenario{
 			{Name: "million", run: millionNodes, About: "Eight sessions create and read a million nodes on a fresh server, whose RSS is then taken. Restart is from SIGKILL until the last node is read. The JVM's heap is 1000 MB."},
+			{Name: "import", run: importMillion, About: "ZooKeeper is filled with a million nodes and killed. Each server then starts on its files, and is timed until the last node is read. Zabra imports them afresh in every round."},
 			{Name: "snapshots", run: throughSnapshots, About: "A million nodes and 10% writes, at a fixed rate of half ZooKeeper's capacity. With `snapCount=20000`, each round lasts for at least that many writes, so that a snapshot falls in it."},
 			{Name: "idle-sessions", run: idleSessions, About: "RSS of a fresh server with 10,000 idle sessions. The JVM's heap is 1000 MB."},
 		}),

@@ -23,6 +23,7 @@ func comparisons() []results.Comparison {
 		{Label: "Leader frozen", Scenario: "leader-frozen", Metric: longestGap, Factor: 4},
 		{Label: "Memory for a million nodes", Scenario: "million", Metric: rss, Factor: 2, Limit: payload},
 		{Label: "Restart with a million nodes", Scenario: "million", Metric: restartTime, Factor: 4},
+		{Label: "Starting on ZooKeeper's million nodes", Scenario: "import", Metric: restartTime, Factor: 1},
 		{Label: "p99.9 through snapshots", Scenario: "snapshots", Metric: at(byPercentile, 99.9), Factor: 5},
 		{Label: "Watch fan-out to 5,000", Scenario: "fan-out", Metric: lastEvent, Factor: 2},
 		{Label: "Opening 10,000 sessions", Scenario: "connections", Variant: manySessions, Metric: openTime, Factor: 2, Limit: nullServer},

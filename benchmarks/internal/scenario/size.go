@@ -3,6 +3,8 @@ package scenario
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +22,33 @@ func millionNodes(t *trial) {
 		return t.onFresh(c, cappedHeap(), func() error { return t.footprint(c, c.Subject, data) })
 	})
 	t.record(results.Subject{Server: payload}, rss, float64(data.Nodes*(len(data.Path(0))+valueSize+wire.StatSize)))
+}
+
+// importMillion starts each kind in turn on the files of one ZooKeeper.
+func importMillion(t *trial) {
+	data := load.NewDataset(scaled(t, million), perParent, valueSize)
+	source := &contender{Subject: results.Subject{Server: testbed.ZooKeeper.String()}, kind: testbed.ZooKeeper}
+	t.adopt(source)
+	t.each([]*contender{source}, func(c *contender) error {
+		if err := t.start(c, testbed.Options{}); err != nil {
+			return err
+		}
+		return data.Create(t.ctx, c.servers)
+	})
+	t.alternate([]*contender{source}, func(c *contender) error {
+		server := c.members()[0]
+		for _, kind := range t.kinds {
+			server.Kill()
+			server.Options.Kind = kind
+			if err := os.RemoveAll(filepath.Join(server.DataDir, "zabra")); err != nil {
+				return err
+			}
+			if err := t.restart(c, results.Subject{Server: kind.String()}, data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func tenMillionNodes(t *trial) {
@@ -40,12 +69,17 @@ func (t *trial) footprint(c *contender, subject results.Subject, data *load.Data
 	if err := t.timed(subject, duration("time to read"), func() error { return data.ReadAll(t.ctx, c.servers) }); err != nil {
 		return err
 	}
-	server := c.members()[0]
-	usage, err := server.Usage()
+	usage, err := c.members()[0].Usage()
 	if err != nil {
 		return err
 	}
 	t.record(subject, rss, float64(usage.RSS))
+	return t.restart(c, subject, data)
+}
+
+// restart kills the server, and times it until it serves the last node again.
+func (t *trial) restart(c *contender, subject results.Subject, data *load.Dataset) error {
+	server := c.members()[0]
 	if err := t.timed(subject, restartTime, func() error {
 		if err := server.Restart(t.ctx); err != nil {
 			return err
