@@ -12,8 +12,6 @@ type scratch struct {
 	held     []int  // the shards that are locked
 	isHeld   []bool // by shard
 	outcomes []Outcome
-
-	prefetched byte // keeps the compiler from dropping Prefetch's loads
 }
 
 type effectHashes struct{ node, parent uint64 }

@@ -1,19 +1,27 @@
 package tree
 
+import "runtime"
+
 // PrefetchWidth is the most paths that one Prefetch takes.
 const PrefetchWidth = 16
 
 // Prefetch loads what looking these paths up will touch into the processor's
-// cache. Like Peek, it must not overlap Apply. It changes nothing.
-//
+// cache. It changes nothing and never waits. Any goroutine may call it.
+// Paths beyond PrefetchWidth are ignored.
+func (t *Tree) Prefetch(paths []string) { t.prefetch(paths, true) }
+
+// PrefetchForPeek is Prefetch without locks. Like Peek, it must not overlap Apply.
+func (t *Tree) PrefetchForPeek(paths []string) { t.prefetch(paths, false) }
+
 // A lookup is a chain of four cache misses: shard, bucket, node, path. Taking
 // each link for many paths at once lets the processor wait for them together.
-func (t *Tree) Prefetch(paths []string) {
-	if len(paths) < 2 {
+func (t *Tree) prefetch(paths []string, lock bool) {
+	if paths = paths[:min(len(paths), PrefetchWidth)]; len(paths) < 2 {
 		return
 	}
 	var (
 		hashes  [PrefetchWidth]uint64
+		held    [PrefetchWidth]*shard
 		buckets [PrefetchWidth]*bucket
 		nodes   [PrefetchWidth]*node
 	)
@@ -21,7 +29,15 @@ func (t *Tree) Prefetch(paths []string) {
 		hashes[i] = t.hasher.hash(path)
 	}
 	for i, hash := range hashes[:len(paths)] {
-		if s := t.shard(hash); len(s.buckets) > 0 {
+		s := t.shard(hash)
+		if lock {
+			// Waiting for a second shard could deadlock with Apply.
+			if !s.mu.TryRLock() {
+				continue
+			}
+			held[i] = s
+		}
+		if len(s.buckets) > 0 {
 			buckets[i] = &s.buckets[s.home(hash)]
 		}
 	}
@@ -36,5 +52,10 @@ func (t *Tree) Prefetch(paths []string) {
 			sum += n.path()[0]
 		}
 	}
-	t.scratch.prefetched = sum
+	runtime.KeepAlive(sum) // or the compiler would drop the loads
+	for _, s := range &held {
+		if s != nil {
+			s.mu.RUnlock()
+		}
+	}
 }

@@ -246,15 +246,30 @@ func TestReadersAndCopiersBesideApply(t *testing.T) {
 	}
 }
 
-func TestPrefetchTakesAnyPathsAndChangesNothing(t *testing.T) {
-	tree := New(Options{Shards: 8})
+func TestPrefetchTakesAnyPathsBesideAWriter(t *testing.T) {
+	tree, plain := New(Options{Shards: 8}), New(Options{})
 	paths := []string{"", "no slash", "/"}
-	for i := range 200 {
-		paths = append(paths[max(0, len(paths)-PrefetchWidth+1):], fmt.Sprint("/n", i))
-		before := tree.Digest()
-		if tree.Prefetch(paths); tree.Digest() != before {
-			t.Fatal("the tree changed")
+	for i := range 2 * PrefetchWidth {
+		paths = append(paths, fmt.Sprint("/n", i))
+	}
+	var done atomic.Bool
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for !done.Load() {
+			tree.Prefetch(paths)
 		}
-		apply(tree, creating(paths[len(paths)-1]))
+	})
+	for range 50 {
+		for _, effect := range []func(string) Effect{creating, deleting} {
+			for _, path := range paths[3:] {
+				tree.PrefetchForPeek(paths)
+				apply(tree, effect(path))
+				apply(plain, effect(path))
+			}
+		}
+	}
+	done.Store(true)
+	if reader.Wait(); tree.Digest() != plain.Digest() {
+		t.Error("prefetching changed the tree")
 	}
 }

@@ -225,16 +225,6 @@ func (c *Conn) answerDeferred() {
 	c.out.flushSoon()
 }
 
-// prefetchDeferred needs the replica's lock, which keeps the tree still.
-func (c *Conn) prefetchDeferred() {
-	paths := make([]string, 0, tree.PrefetchWidth)
-	for i := 0; i < min(c.pending.len(), tree.PrefetchWidth) && c.pending.at(i).kind == pendingRead; i++ {
-		path, _ := onlyPath(c.pending.at(i).body)
-		paths = append(paths, path)
-	}
-	c.tree.Prefetch(paths)
-}
-
 // retire accounts for an answered request. Those that arrived together are
 // settled together, which saves a clock reading and shared counters for each.
 func (c *Conn) retire(p *pendingRequest) {

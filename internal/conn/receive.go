@@ -37,7 +37,10 @@ func (c *Conn) Receive(input []byte) (consumed int) {
 	receivedBefore := c.stats.received
 
 	stalled := false
-	for !stalled {
+	for warm := 0; !stalled; {
+		if consumed >= warm && c.phase == open && c.pending.len() == 0 {
+			warm = consumed + c.prefetchReads(input[consumed:])
+		}
 		var n int
 		if n, stalled = c.step(input[consumed:]); n == 0 {
 			break

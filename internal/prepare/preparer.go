@@ -91,7 +91,7 @@ func (p *Preparer) Prefetch(requests []byte) (left int) {
 		path, _ := d.BorrowText()
 		paths = append(paths, path)
 	}
-	p.tree.Prefetch(paths)
+	p.tree.PrefetchForPeek(paths)
 	return len(requests)
 }
 

@@ -228,7 +228,7 @@ func (c *Core) applyGroup(group []tree.Txn) {
 			paths = append(paths, effects[0].Path)
 		}
 	}
-	c.tree.Prefetch(paths)
+	c.tree.PrefetchForPeek(paths)
 	for i := range group {
 		txn := &group[i]
 		outcomes := c.tree.Apply(txn)
