@@ -51,7 +51,7 @@ func TestAFailureSparesTheRest(t *testing.T) {
 }
 
 func TestSelect(t *testing.T) {
-	for names, want := range map[string]string{"tls reads": "reads tls", "size soak": "million snapshots idle-sessions soak"} {
+	for names, want := range map[string]string{"tls reads": "reads tls", "size soak": "million import snapshots idle-sessions soak"} {
 		selected, err := Select(strings.Fields(names))
 		var got []string
 		for _, s := range selected {
