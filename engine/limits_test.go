@@ -174,6 +174,9 @@ func TestFloodOfWritesWaitsInTheSocket(t *testing.T) {
 }
 
 func TestHundredThousandEphemeralsAndWatches(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a test of size")
+	}
 	const count = 100_000
 	config := configWith(t, nil)
 	s := startWith(t, config)
@@ -222,6 +225,9 @@ func TestEventsThatWereReadDoNotCount(t *testing.T) {
 }
 
 func TestUnreadMultiReadsHoldLittleMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a test of size")
+	}
 	c := start(t, nil).connect()
 	c.do(create("/a", strings.Repeat("x", 70_000)))
 	parts := append(repeat(60_000, func(int) testbed.Request { return testbed.GetData("/b") }), testbed.GetData("/a"))

@@ -217,7 +217,11 @@ func TestLongMultiReadSeesOneMoment(t *testing.T) {
 	defer writing.Wait()
 	defer writer.Close()
 	request := testbed.MultiRead(repeat(20_000, func(int) testbed.Request { return testbed.GetData("/") })...)
-	for range 30 {
+	rounds := 30
+	if testing.Short() {
+		rounds = 3
+	}
+	for range rounds {
 		parts := reader.do(request).Parts
 		if first, last := parts[0].Stat.Version, parts[len(parts)-1].Stat.Version; first != last {
 			t.Fatalf("one multiRead sees versions %d and %d", first, last)

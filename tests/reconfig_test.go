@@ -105,7 +105,11 @@ func TestReconfigChangesRolesUnderLoad(t *testing.T) {
 	removed := leaderOf(t, c)
 	members = slices.DeleteFunc(members, func(s *testbed.Server) bool { return s == removed })
 	reconfigure(t, members[0], nil, removed)
-	awaitMode(t, removed, "follower", "")
+	modeInItsFile := "follower"
+	if removed == extra {
+		modeInItsFile = "observer"
+	}
+	awaitMode(t, removed, modeInItsFile, "")
 	awaitMembers(t, members[1], members...)
 	load.awaitProgress(300)
 

@@ -31,6 +31,9 @@ func TestUnconsumedInputIsOfferedAgain(t *testing.T) {
 }
 
 func TestLargeFrameIsNotCopiedForEachPiece(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a test of size")
+	}
 	onEveryKind(t, func(t *testing.T, r *rig) {
 		var start *byte
 		probes := r.serve(func(p *probe, input []byte) int {

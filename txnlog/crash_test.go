@@ -129,6 +129,9 @@ func interrupt(fault string, noSync bool, seed uint64, call int) (reached bool, 
 }
 
 func TestAFaultAtEveryCall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("an exhaustive test")
+	}
 	for _, fault := range []string{"power cut", "kill", "error"} {
 		for _, noSync := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s,NoSync=%v", fault, noSync), func(t *testing.T) {

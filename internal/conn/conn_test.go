@@ -114,7 +114,7 @@ func TestFlushReachesEveryConnectionOfAWideFanOut(t *testing.T) {
 func TestSweepOfIdleConnectionsMakesNoGarbage(t *testing.T) {
 	hub := openSession(t).hub
 	conns := hub.all()
-	if allocations := testing.AllocsPerRun(10, func() { hub.sweep(hub.appendAll(conns[:0])) }); allocations > 0 {
+	if allocations := testing.AllocsPerRun(1000, func() { hub.sweep(hub.appendAll(conns[:0])) }); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
 	}
 }

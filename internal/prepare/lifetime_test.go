@@ -96,6 +96,9 @@ func TestNothingFollowsAnExpiry(t *testing.T) {
 }
 
 func TestASessionWithManyEphemeralsClosesInOneTransaction(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a test of size")
+	}
 	r := rigOn(t, tree.New(tree.Options{}), Options{})
 	r.tree.Observe(nil)
 	c := r.open()

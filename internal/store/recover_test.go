@@ -67,6 +67,9 @@ func TestSnapshotsBesideWritesOnARealDisk(t *testing.T) {
 }
 
 func TestAnyFlippedByteIsHarmlessOrReported(t *testing.T) {
+	if testing.Short() {
+		t.Skip("an exhaustive test")
+	}
 	// With one snapshot and the log purged, there is nothing to fall back on.
 	// The second round flips only the snapshots, of which it has two.
 	for keep, prefix := range map[int]string{1: "", 2: "snapshot."} {

@@ -143,8 +143,9 @@ func TestARequestAllocatesNothing(t *testing.T) {
 	s := stream{data: data, sending: script{urn: urn, nodes: data.Nodes}, checker: checker{data: data}}
 	frame := make([]byte, wire.ReplyHeaderSize)
 	frame = wire.AppendStat(wire.AppendBuffer(frame, AppendValue(nil, 100, 0, 1)), &wire.Stat{DataLength: 100})
-	allocations := testing.AllocsPerRun(1, func() {
-		for range 1000 {
+	// The count is of the whole process, so many runs round other goroutines' few away.
+	allocations := testing.AllocsPerRun(200, func() {
+		for range 100 {
 			s.out = s.out[:0]
 			s.appendRequest()
 			var reply raw.Reply
