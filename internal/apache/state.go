@@ -3,6 +3,7 @@ package apache
 import (
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +14,10 @@ import (
 // state is a tree during replay. A snapshot is taken while writes go on, so any
 // node may be ahead of the transaction being replayed, or already gone.
 type state struct {
-	nodes    map[string]*node
+	nodes map[string]*node
+	// arrived has the nodes, and some dropped ones, with siblings side by side as
+	// in the snapshot. A tree loads far faster in that order than in the map's.
+	arrived  []*node
 	sessions map[wire.SessionID]time.Duration
 	owned    map[wire.SessionID]map[*node]struct{}
 	// end is the latest zxid that the snapshot shows. The log must reach it.
@@ -71,6 +75,9 @@ func (s *state) add(stored tree.Node) bool {
 	}
 	s.drop(s.nodes[n.Path])
 	s.nodes[n.Path] = n
+	if s.arrived = append(s.arrived, n); len(s.arrived) > 2*len(s.nodes) {
+		s.arrived = slices.DeleteFunc(s.arrived, func(n *node) bool { return n.dropped })
+	}
 	if n.Kind == tree.Ephemeral {
 		if s.owned[n.Owner] == nil {
 			s.owned[n.Owner] = make(map[*node]struct{})
@@ -187,22 +194,22 @@ func (s *state) finish(applied wire.Zxid, options tree.Options) (*tree.Tree, err
 			s.closeSession(id, applied)
 		}
 	}
+	arrived := s.arrived
+	s.nodes, s.arrived = nil, nil
 	loader := tree.NewLoader(options)
 	for id, timeout := range s.sessions {
 		loader.PutSession(tree.Session{ID: id, Timeout: timeout, Password: Password(id)})
 	}
-	for path, n := range s.nodes {
-		if !n.alive() {
+	for i, n := range arrived {
+		if arrived[i] = nil; !n.alive() {
 			continue
 		}
 		if n.ACL == nil {
-			return nil, fmt.Errorf("node %q has an ACL that neither the snapshot nor the log holds", path)
+			return nil, fmt.Errorf("node %q has an ACL that neither the snapshot nor the log holds", n.Path)
 		}
 		if err := loader.PutNode(n.Node); err != nil {
 			return nil, err
 		}
-		n.Data = nil // The loader has its own copy.
 	}
-	s.nodes = nil
 	return loader.Finish(applied)
 }
