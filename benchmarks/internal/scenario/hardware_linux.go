@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"runtime"
+	"syscall"
 
 	"github.com/prometheus/procfs"
 
@@ -23,3 +24,5 @@ func hardware() (facts []results.Fact) {
 	}
 	return facts
 }
+
+func flushDirtyPages() { syscall.Sync() }

@@ -74,9 +74,11 @@ func (t *trial) settle() {
 	for waited := time.Duration(0); waited < scaled(t, 5*time.Second); waited += interval {
 		before := busy()
 		if t.sleep(interval); busy()-before <= idle {
-			return
+			break
 		}
 	}
+	// ZooKeeper does not flush its snapshots, so the kernel would write them in a later turn.
+	flushDirtyPages()
 }
 
 func (t *trial) sleep(d time.Duration) {
