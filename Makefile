@@ -7,10 +7,14 @@ build:
 test:
 	go test ./...
 
+# The detector has nothing to watch in tests/, whose servers are other processes, nor in the
+# simulator and the benchmarks' reports, which start no goroutine.
+raced = $(shell go list ./... | grep -Ev '/(tests(/.*)?|internal/sim|benchmarks|benchmarks/internal/report)$$')
+
 # -short leaves the tests of size and the exhaustive ones to "make test". Only the detector needs
 # cgo, so the programs that tests build keep the caller's setting and its compiled packages.
 race:
-	CGO_ENABLED=1 go test -race -short -exec "env CGO_ENABLED=$$(go env CGO_ENABLED)" ./...
+	CGO_ENABLED=1 go test -race -short -exec "env CGO_ENABLED=$$(go env CGO_ENABLED)" $(raced)
 
 lint:
 	go vet -tags interop ./...
