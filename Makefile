@@ -8,7 +8,8 @@ test:
 	go test ./...
 
 # The detector has nothing to watch in tests/, whose servers are other processes, nor in the
-# simulator and the benchmarks' reports, which start no goroutine.
+# simulator, which runs on one goroutine. The benchmark command and its reports would compile the
+# plotting library again; the load generator behind them has tests of its own.
 raced = $(shell go list ./... | grep -Ev '/(tests(/.*)?|internal/sim|benchmarks|benchmarks/internal/report)$$')
 
 # -short leaves the tests of size and the exhaustive ones to "make test". Only the detector needs

@@ -75,7 +75,8 @@ func (s *state) add(stored tree.Node) bool {
 	}
 	s.drop(s.nodes[n.Path])
 	s.nodes[n.Path] = n
-	if s.arrived = append(s.arrived, n); len(s.arrived) > 2*len(s.nodes) {
+	s.arrived = append(s.arrived, n)
+	if len(s.arrived) > 2*len(s.nodes) { // A long log must not keep all that it deleted.
 		s.arrived = slices.DeleteFunc(s.arrived, func(n *node) bool { return n.dropped })
 	}
 	if n.Kind == tree.Ephemeral {
@@ -201,7 +202,8 @@ func (s *state) finish(applied wire.Zxid, options tree.Options) (*tree.Tree, err
 		loader.PutSession(tree.Session{ID: id, Timeout: timeout, Password: Password(id)})
 	}
 	for i, n := range arrived {
-		if arrived[i] = nil; !n.alive() {
+		arrived[i] = nil // The loader makes its own copy, so this one can be collected.
+		if !n.alive() {
 			continue
 		}
 		if n.ACL == nil {
