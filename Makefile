@@ -10,7 +10,7 @@ test:
 # The detector has nothing to watch in tests/, whose servers are other processes, nor in the
 # simulator, which runs on one goroutine. The benchmark command and its reports would compile the
 # plotting library again; the load generator behind them has tests of its own.
-raced = $(shell go list ./... | grep -Ev '/(tests(/.*)?|internal/sim|benchmarks|benchmarks/internal/report)$$')
+raced = $(shell go list ./... | grep -Ev '/(tests(/.*)?|internal/rig/sim|benchmarks|benchmarks/internal/report)$$')
 
 # -short leaves the tests of size and the exhaustive ones to "make test". Only the detector needs
 # cgo, so the programs that tests build keep the caller's setting and its compiled packages.

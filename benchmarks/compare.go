@@ -16,7 +16,7 @@ import (
 	"github.com/zabra/zabra/benchmarks/internal/report"
 	"github.com/zabra/zabra/benchmarks/internal/results"
 	"github.com/zabra/zabra/benchmarks/internal/scenario"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 type compareOptions struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabra/zabra/client"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // BenchmarkOneSession puts this client beside go-zookeeper/zk: 64 goroutines

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/client"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zabra/zabra/client"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -5,7 +5,7 @@ package client_test
 import (
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func TestInteropTLSAndSASL(t *testing.T) { testTLSAndSASL(t, testbed.ZooKeeper) }

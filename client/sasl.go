@@ -3,7 +3,7 @@ package client
 import (
 	"fmt"
 
-	"github.com/zabra/zabra/internal/sasl"
+	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/zabra/zabra/client"
-	"github.com/zabra/zabra/internal/testbed"
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func TestTLSAndSASL(t *testing.T) { testTLSAndSASL(t, testbed.Zabra) }

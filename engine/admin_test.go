@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zabra/zabra/engine"
-	"github.com/zabra/zabra/internal/testbed"
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zabra/zabra/internal/admin"
 	"github.com/zabra/zabra/internal/auth"
-	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/transport"
 )
 

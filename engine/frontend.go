@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/admin"
-	"github.com/zabra/zabra/internal/apache"
-	"github.com/zabra/zabra/internal/audit"
+	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/session"
+	"github.com/zabra/zabra/internal/zookeeper/apache"
 )
 
 // buildFrontEnd makes what faces clients and operators. It outlives a member that is replaced.

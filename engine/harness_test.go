@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zabra/zabra/engine"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

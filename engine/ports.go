@@ -7,8 +7,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/zabra/zabra/internal/config"
-	"github.com/zabra/zabra/internal/tlsconf"
+	"github.com/zabra/zabra/internal/auth/tlsconf"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/transport"
 )
 

@@ -6,10 +6,10 @@ import (
 	"log/slog"
 
 	"github.com/zabra/zabra/internal/auth"
-	"github.com/zabra/zabra/internal/config"
-	"github.com/zabra/zabra/internal/sasl"
-	"github.com/zabra/zabra/internal/sasl/login"
-	"github.com/zabra/zabra/internal/tlsconf"
+	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/auth/sasl/login"
+	"github.com/zabra/zabra/internal/auth/tlsconf"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 )
 
 // security is what the settings ask for, with every file read. What is off is nil.

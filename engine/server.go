@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/admin"
-	"github.com/zabra/zabra/internal/audit"
+	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/buildinfo"
-	"github.com/zabra/zabra/internal/config"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/replica"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zabra/zabra/engine"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/transport"
 	"github.com/zabra/zabra/wire"
 )

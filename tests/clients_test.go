@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // program is a client that runs beside the test.

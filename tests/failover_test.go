@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

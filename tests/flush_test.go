@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // Killing a process keeps the page cache, so only its system calls can show that a

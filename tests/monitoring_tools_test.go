@@ -17,7 +17,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

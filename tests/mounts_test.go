@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // inNamespace prefixes a command with a mount that only it can see. It needs no privilege.

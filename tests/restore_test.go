@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func TestRestoredMemberStaysOutOfItsOldEnsemble(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zabra/zabra/internal/testbed"
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // runTools runs command lines, whose words have no spaces, in dir.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zabra/zabra/internal/testbed"
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

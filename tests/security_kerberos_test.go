@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // realm is a running KDC of Debian's krb5-kdc, with a keytab for each principal.

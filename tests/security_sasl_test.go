@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/zabra/zabra/internal/sasl"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

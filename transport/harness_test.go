@@ -11,7 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
 )
 
 const patience = 30 * time.Second

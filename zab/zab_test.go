@@ -10,7 +10,7 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// Whole ensembles are tested in internal/sim. These tests play one side of an exchange.
+// Whole ensembles are tested in internal/rig/sim. These tests play one side of an exchange.
 
 func majority(ids ...wire.ServerID) (v Voters) {
 	for _, id := range ids {

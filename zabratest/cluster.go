@@ -28,7 +28,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/engine"
-	"github.com/zabra/zabra/internal/ports"
+	"github.com/zabra/zabra/internal/rig/ports"
 	"github.com/zabra/zabra/wire"
 )
 

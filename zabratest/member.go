@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zabra/zabra/engine"
-	"github.com/zabra/zabra/internal/ports"
+	"github.com/zabra/zabra/internal/rig/ports"
 	"github.com/zabra/zabra/wire"
 )
 

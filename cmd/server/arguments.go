@@ -13,7 +13,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/pflag"
 
-	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 )
 
 // arguments is what the command line and the environment ask for.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/zabra/zabra/engine"
 	"github.com/zabra/zabra/internal/buildinfo"
-	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 )
 
 const (

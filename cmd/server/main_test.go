@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func check(t *testing.T, err error) {

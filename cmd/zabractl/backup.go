@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabra/zabra/internal/migrate"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/migrate"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabra/zabra/internal/apache"
-	"github.com/zabra/zabra/internal/migrate"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/apache"
+	"github.com/zabra/zabra/internal/zookeeper/migrate"
 )
 
 func (a *app) exportCommand() *cobra.Command {

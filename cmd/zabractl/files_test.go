@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/zabra/zabra/internal/migrate"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
+	"github.com/zabra/zabra/internal/zookeeper/migrate"
 	"github.com/zabra/zabra/tree"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // asProgram makes the test binary behave as zabractl, for the tests that need a process.

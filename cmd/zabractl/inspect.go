@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabra/zabra/internal/apache"
-	"github.com/zabra/zabra/internal/migrate"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/apache"
+	"github.com/zabra/zabra/internal/zookeeper/migrate"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

@@ -5,7 +5,7 @@ package main
 import (
 	"testing"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func TestInteropCommands(t *testing.T) { testCommands(t, testbed.ZooKeeper) }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zabra/zabra/internal/apache"
 	"github.com/zabra/zabra/internal/prepare"
+	"github.com/zabra/zabra/internal/zookeeper/apache"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

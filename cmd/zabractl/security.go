@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/zabra/zabra/client"
-	"github.com/zabra/zabra/internal/sasl"
-	"github.com/zabra/zabra/internal/tlsconf"
+	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/auth/tlsconf"
 )
 
 // The Java client's properties that have flags of their own.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zabra/zabra/internal/config"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/watch"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
 

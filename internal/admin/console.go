@@ -10,8 +10,8 @@ import (
 
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/latency"
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/replica"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 

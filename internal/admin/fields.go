@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 )
 
 type field struct {

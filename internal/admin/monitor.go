@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
-	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/auth/tlsconf"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/store"
-	"github.com/zabra/zabra/internal/tlsconf"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/buildinfo"
-	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/zabra/zabra/internal/apache"
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/apache"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/tree"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zabra/zabra/internal/config"
-	"github.com/zabra/zabra/internal/tlsconf"
+	"github.com/zabra/zabra/internal/auth/tlsconf"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 )
 
 const headerTimeout = 10 * time.Second

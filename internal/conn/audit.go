@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/zabra/zabra/internal/audit"
+	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/tree"
 )
 

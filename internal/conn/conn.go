@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zabra/zabra/internal/sasl"
+	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/transport"
 	"github.com/zabra/zabra/tree"

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
-	"github.com/zabra/zabra/internal/config"
 	"github.com/zabra/zabra/internal/session"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

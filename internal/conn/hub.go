@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zabra/zabra/internal/config"
 	"github.com/zabra/zabra/internal/watch"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/transport"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"

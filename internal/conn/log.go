@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/zabra/zabra/internal/config"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -4,11 +4,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/zabra/zabra/internal/audit"
 	"github.com/zabra/zabra/internal/auth"
-	"github.com/zabra/zabra/internal/config"
-	"github.com/zabra/zabra/internal/sasl"
+	"github.com/zabra/zabra/internal/auth/audit"
+	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/internal/session"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 

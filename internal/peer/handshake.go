@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/zabra/zabra/internal/sasl"
+	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/wire"
 )
 

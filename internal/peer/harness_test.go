@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 

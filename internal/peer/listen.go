@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/sockets"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 )
 
 // maxHandshakes bounds what strangers can make us hold. They cannot keep a

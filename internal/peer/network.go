@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/sockets"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -17,8 +17,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/zabra/zabra/internal/member"
-	"github.com/zabra/zabra/internal/sasl"
+	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabra/zabra/internal/sasl"
-	"github.com/zabra/zabra/internal/tlsconf"
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/auth/tlsconf"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
 )
 
 func stores(t *testing.T, own, trusted *tlstest.Identity) TLS {

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/prepare"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/vfs"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

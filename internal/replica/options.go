@@ -8,10 +8,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/zabra/zabra/internal/member"
 	"github.com/zabra/zabra/internal/peer"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zabra/zabra/internal/member"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // Scenario is one experiment.

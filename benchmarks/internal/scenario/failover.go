@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/benchmarks/internal/raw"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

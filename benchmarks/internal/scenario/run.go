@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/benchmarks/internal/results"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // Options applies to a whole run.

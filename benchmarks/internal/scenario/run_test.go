@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/benchmarks/internal/results"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func TestAFailureSparesTheRest(t *testing.T) {

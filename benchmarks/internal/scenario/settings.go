@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/benchmarks/internal/raw"
-	"github.com/zabra/zabra/internal/testbed"
-	"github.com/zabra/zabra/internal/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 func withSetting(key string, value any) testbed.Options {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/zabra/zabra/benchmarks/internal/results"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // describe lists the hardware and settings of a run, leaving out what it cannot learn.

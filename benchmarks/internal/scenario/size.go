@@ -12,7 +12,7 @@ import (
 	"github.com/zabra/zabra/benchmarks/internal/load"
 	"github.com/zabra/zabra/benchmarks/internal/raw"
 	"github.com/zabra/zabra/benchmarks/internal/results"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/zabra/zabra/benchmarks/internal/limit"
 	"github.com/zabra/zabra/benchmarks/internal/load"
 	"github.com/zabra/zabra/benchmarks/internal/results"
-	"github.com/zabra/zabra/internal/testbed"
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 // closedLoop measures one load. A load of reads has the null server beside it.

@@ -1,0 +1,140 @@
+// Package login sets up SASL for a server from its JAAS file: Kerberos for a
+// section with the Kerberos module, and DIGEST-MD5 for any other.
+//
+// What cannot be honoured is an error that names the setting.
+package login
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/jcmturner/gokrb5/v8/config"
+
+	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/auth/sasl/kerberos"
+)
+
+const (
+	jaasKey = "java.security.auth.login.config"
+	krb5Key = "java.security.krb5.conf"
+)
+
+// ErrNoSection means that there is no JAAS file, or that it lacks the section.
+var ErrNoSection = errors.New("no such JAAS section")
+
+// Files names the files that Java's properties point at.
+type Files struct {
+	JAAS       string            // java.security.auth.login.config
+	Krb5       string            // java.security.krb5.conf; /etc/krb5.conf if empty
+	Properties map[string]string // for ${name} in the JAAS file
+}
+
+// ClientSettings says how clients authenticate.
+type ClientSettings struct {
+	Files
+	Section       string // sasl.serverconfig; Server if empty
+	SuperPassword string // SASLAuthenticationProvider.superPassword
+	RemoveHost    bool   // kerberos.removeHostFromPrincipal
+	RemoveRealm   bool   // kerberos.removeRealmFromPrincipal
+	AuthToLocal   string // security.auth_to_local
+}
+
+// ForClients returns the function that starts the server's side of an exchange.
+func ForClients(settings ClientSettings) (func() sasl.ServerExchange, error) {
+	name := cmp.Or(settings.Section, "Server")
+	section, err := settings.section(name)
+	if err != nil {
+		return nil, err
+	}
+	if !section.Kerberos() {
+		passwords := section.Passwords()
+		if settings.SuperPassword != "" {
+			passwords["super"] = settings.SuperPassword
+		}
+		return func() sasl.ServerExchange { return sasl.NewDigestServer(sasl.ClientURI, passwords) }, nil
+	}
+	rules, err := kerberos.ParseRules(settings.AuthToLocal)
+	if err != nil {
+		return nil, fmt.Errorf("security.auth_to_local: %w", err)
+	}
+	acceptor, realm, err := settings.acceptor(name, section)
+	if err != nil {
+		return nil, err
+	}
+	namer := kerberos.Namer{DefaultRealm: realm, RemoveHost: settings.RemoveHost, RemoveRealm: settings.RemoveRealm, Rules: rules}
+	admit := func(client kerberos.Principal, _ string) (string, error) { return namer.Name(client) }
+	return func() sasl.ServerExchange { return acceptor.Exchange(admit) }, nil
+}
+
+func (f Files) section(name string) (sasl.Section, error) {
+	if f.JAAS == "" {
+		return nil, fmt.Errorf("%s is not set, so there is no section %s: %w", jaasKey, name, ErrNoSection)
+	}
+	// Java takes a URL too, and a leading = for "this file alone".
+	path := strings.TrimPrefix(strings.TrimPrefix(f.JAAS, "="), "file:")
+	jaas, err := sasl.ReadJAAS(path, f.Properties)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", jaasKey, err)
+	}
+	if len(jaas[name]) == 0 {
+		return nil, inSection(name, ErrNoSection)
+	}
+	return jaas[name], nil
+}
+
+func inSection(name string, err error) error {
+	return fmt.Errorf("%s: section %s: %w", jaasKey, name, err)
+}
+
+// krb5 reads krb5.conf. Only a login needs the KDCs in it, so the default file
+// may be missing.
+func (f Files) krb5() (*config.Config, error) {
+	path := cmp.Or(f.Krb5, "/etc/krb5.conf")
+	text, err := os.ReadFile(path)
+	if f.Krb5 == "" && errors.Is(err, fs.ErrNotExist) {
+		return config.New(), nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", krb5Key, err)
+	}
+	parsed, err := config.NewFromString(string(text))
+	if _, minor := errors.AsType[config.UnsupportedDirective](err); err != nil && !minor {
+		return nil, fmt.Errorf("%s: %s: %w", krb5Key, path, err)
+	}
+	return parsed, nil
+}
+
+// keytabLogin reads a Kerberos section. The principal is zero for "*".
+func keytabLogin(section sasl.Section, defaultRealm string) (keytab string, principal kerberos.Principal, err error) {
+	keytab, name := strings.TrimPrefix(section.Option("keyTab"), "file:"), section.Option("principal")
+	switch principal = kerberos.ParsePrincipal(name, defaultRealm); {
+	case keytab == "" || name == "":
+		err = errors.New("keyTab and principal must be set: a ticket cache or a password will not do")
+	case name == "*":
+		principal = kerberos.Principal{}
+	case principal.Realm == "":
+		err = fmt.Errorf("principal: %s has no realm, and %s names no default_realm", name, krb5Key)
+	}
+	return keytab, principal, err
+}
+
+// acceptor also returns the default realm.
+func (f Files) acceptor(name string, section sasl.Section) (*kerberos.Acceptor, string, error) {
+	krb5, err := f.krb5()
+	if err != nil {
+		return nil, "", err
+	}
+	keytab, principal, err := keytabLogin(section, krb5.LibDefaults.DefaultRealm)
+	if err != nil {
+		return nil, "", inSection(name, err)
+	}
+	acceptor, err := kerberos.NewAcceptor(keytab, principal)
+	if err != nil {
+		return nil, "", inSection(name, err)
+	}
+	return acceptor, cmp.Or(krb5.LibDefaults.DefaultRealm, principal.Realm), nil
+}

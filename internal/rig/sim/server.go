@@ -1,0 +1,283 @@
+package sim
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"syscall"
+	"time"
+
+	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/prepare"
+	"github.com/zabra/zabra/internal/replica"
+	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/vfs"
+	"github.com/zabra/zabra/internal/zookeeper/member"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// stallLimit stands for both initLimit and syncLimit.
+const stallLimit = 2 * time.Second
+
+// server is one machine. It does for a Core what replica.Replica does.
+type server struct {
+	world     *world
+	id        wire.ServerID
+	disk      *vfs.Mem
+	file      member.Config
+	forceVote bool
+
+	core       *replica.Core // nil while it is down
+	life       int           // counts starts, so that a dead process gets no events
+	stepping   bool          // a step is scheduled
+	stopping   bool
+	afterClose func()
+	pausedTo   time.Duration
+	stalledTo  time.Duration // flushes take until then
+	links
+	front
+	observed
+}
+
+func (w *world) addServer(file member.Config) *server {
+	s := &server{world: w, id: wire.ServerID(len(w.servers) + 1), disk: vfs.NewMem(w.random.Uint64()), file: file}
+	w.servers = append(w.servers, s)
+	return s
+}
+
+func (s *server) storeOptions() store.Options {
+	w := s.world
+	return store.Options{
+		FS: s.disk, DataDir: "/data", SegmentSize: w.segmentSize, KeepSnapshots: w.keepSnapshots, NoSync: w.bug == ackBeforeFlush,
+		Codec: w.codec, Loaders: 1, Tree: tree.Options{Shards: 2, Seed: 1, PieceSize: 200}, ID: w.random.Uint64() | 1,
+	}
+}
+
+func (s *server) options() replica.Options {
+	w := s.world
+	everyone, _ := auth.NewRegistry(auth.Options{SkipACL: true}) // so that anyone may reconfigure
+	o := replica.Options{
+		ID: s.id, Members: w.bug.disguise(s.file), Reconfig: w.reconfig, ForceVote: s.forceVote, Clients: s,
+		Store: s.storeOptions(), Prepare: prepare.Options{Auth: everyone},
+		Tick: 100 * time.Millisecond, InitTimeout: stallLimit, SyncTimeout: stallLimit,
+		FlushDelay: w.flushDelay, MaxBatch: 4, SnapCount: w.snapCount, ReapInterval: 500 * time.Millisecond,
+	}
+	o.Hooks.MembersChanged = func(members member.Config) {
+		if _, listed := members.Find(s.id); listed && !w.frozenFiles {
+			s.file = members
+		}
+	}
+	if w.log != nil {
+		o.Logger = slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey {
+				return slog.Duration("at", w.now)
+			}
+			return a
+		}})).With("server", s.id)
+	}
+	return o
+}
+
+func (s *server) start() {
+	if s.core != nil {
+		return
+	}
+	w := s.world
+	w.logf("server %d starts", s.id)
+	s.life++
+	s.stepping, s.stopping, s.pausedTo, s.stalledTo = false, false, 0, 0
+	s.links, s.front = links{server: s}, front{}
+	env := replica.Env{Links: &s.links, Now: w.time, Seed: w.random.Uint64(), BatchBytes: w.batchBytes, EpochLength: w.epochLength, Witness: w.check.record}
+	core, err := replica.NewCore(s.options(), env)
+	if err != nil {
+		s.died(err)
+		return
+	}
+	s.core = core
+	s.do(func() {})
+	s.later(w.about(replica.TickInterval), s.tick)
+}
+
+// later runs an event in this process, unless the process has ended by then.
+func (s *server) later(delay time.Duration, event func()) {
+	life := s.life
+	s.world.after(delay, func() {
+		switch {
+		case s.life != life || s.core == nil:
+		case s.pausedTo > s.world.now:
+			s.later(s.pausedTo-s.world.now+s.world.about(time.Millisecond), event)
+		default:
+			event()
+		}
+	})
+}
+
+func (s *server) tick() {
+	s.later(replica.TickInterval, s.tick)
+	s.do(func() {
+		s.tendLinks()
+		s.core.Tick()
+	})
+}
+
+// do passes an event to the core and, usually, takes a step. Otherwise several
+// events share the step, as they do under load.
+func (s *server) do(event func()) {
+	w := s.world
+	event()
+	more := true
+	if w.chance(0.9) {
+		more = s.core.Step().More
+	}
+	if err := s.core.Err(); err != nil {
+		s.died(err)
+		return
+	}
+	w.bug.storeEpochEarly(s)
+	w.check.step(s)
+	if s.stopping && !s.progress.Leading {
+		s.close()
+		return
+	}
+	s.startBackgroundWork()
+	if wait, due := s.core.FlushDue(); more || due {
+		s.wake(wait)
+	}
+}
+
+func (s *server) wake(after time.Duration) {
+	if !s.stepping {
+		s.stepping = true
+		s.later(after+s.world.about(s.world.network/4), func() { s.do(func() { s.stepping = false }) })
+	}
+}
+
+func (s *server) startBackgroundWork() {
+	w := s.world
+	if flush := s.core.BeginFlush(); flush != nil {
+		s.later(max(0, s.stalledTo-w.now)+w.about(w.disk), func() {
+			flush.Run()
+			s.later(w.about(w.disk/4), func() { s.do(s.core.EndFlush) })
+		})
+	}
+	for job := s.core.NextJob(); job != nil; job = s.core.NextJob() {
+		s.stepwise(job.Step, func(err error) { s.do(func() { s.core.EndJob(job, err) }) })
+	}
+	if fetch := s.core.NextFetch(); fetch != nil {
+		s.fetch(fetch)
+	}
+}
+
+func (s *server) stepwise(step func() (bool, error), end func(error)) {
+	s.later(s.world.about(s.world.disk), func() {
+		if done, err := step(); done || err != nil {
+			end(err)
+		} else {
+			s.stepwise(step, end)
+		}
+	})
+}
+
+var errStream = errors.New("the stream broke")
+
+// fetch copies a snapshot piece by piece, while the leader goes on writing.
+func (s *server) fetch(f *replica.Fetch) {
+	w, leader := s.world, s.world.server(f.Leader)
+	life := leader.life
+	var stream bytes.Buffer
+	var sender *replica.Sender
+	s.stepwise(func() (done bool, err error) {
+		switch {
+		case leader.core == nil || leader.life != life || w.blocked[route{leader.id, s.id}]:
+			return false, errStream
+		case leader.pausedTo > w.now:
+			return false, nil
+		case sender == nil:
+			if sender = leader.core.NewSender(s.id, &stream); sender == nil {
+				return false, errStream
+			}
+		}
+		if done, err = sender.Step(); err != nil {
+			leader.do(func() { leader.core.SendFailed(sender, err) })
+		}
+		return done, err
+	}, func(err error) {
+		var staged *store.Staged
+		if err == nil {
+			if staged, err = s.core.Store().Stage(&stream); errors.Is(err, vfs.ErrHalted) {
+				s.died(err)
+				return
+			}
+		}
+		delay := w.about(w.disk)
+		if err != nil {
+			delay = 200 * time.Millisecond
+		}
+		s.later(delay, func() {
+			s.do(func() {
+				if s.core.EndFetch(f, staged, err); staged != nil {
+					staged.Abort()
+				}
+			})
+		})
+	})
+}
+
+// died restarts a member after a planned disk fault, as its supervisor would.
+func (s *server) died(err error) {
+	w := s.world
+	if !errors.Is(err, vfs.ErrHalted) && !errors.Is(err, syscall.EIO) {
+		w.failf("server %d stopped: %v", s.id, err)
+	}
+	w.logf("server %d died: %v", s.id, err)
+	w.tally["deaths by a disk fault"]++
+	if s.core != nil { // its last step may have made more durable
+		s.durable, s.progress.Epoch = s.core.Store().Log().Durable(), s.core.Store().State().CurrentEpoch
+	}
+	pick(w, s.kill, s.cutPower)()
+	w.after(w.downtime(), s.start)
+}
+
+func (w *world) downtime() time.Duration {
+	return w.about(pick(w, w.network, 100*time.Millisecond, time.Second))
+}
+
+// kill ends the process. Its links close, and the page cache survives.
+func (s *server) kill() {
+	s.closeLinks()
+	s.disk.Kill()
+	s.halt()
+}
+
+// cutPower loses unflushed data, and leaves the peers to notice the silence.
+func (s *server) cutPower() {
+	s.disk.Crash()
+	s.halt()
+}
+
+// terminate stops the member cleanly. A leader hands over first.
+func (s *server) terminate(then func()) {
+	s.later(0, func() {
+		s.stopping, s.afterClose = true, then
+		s.do(s.core.Retire)
+	})
+}
+
+func (s *server) close() {
+	if err := s.core.Close(); err != nil {
+		s.died(err)
+		return
+	}
+	s.kill()
+	s.afterClose()
+}
+
+func (s *server) halt() {
+	if s.core != nil {
+		s.world.logf("server %d is down", s.id)
+		s.world.tally.addCounters(s.core.Status().Counters)
+	}
+	s.core, s.progress.Serving, s.progress.Leading = nil, false, false
+	s.disconnectAll()
+}
