@@ -48,3 +48,7 @@ const (
 )
 
 func hex(n int64) string { return "0x" + strconv.FormatUint(uint64(n), 16) }
+
+// FeatureLevel numbers what Zabra's servers may send each other and store. Each
+// level includes those below it, and the first is 1.
+type FeatureLevel int32

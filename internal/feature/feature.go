@@ -1,0 +1,21 @@
+// Package feature lists the feature levels: what a member may send to another,
+// and what it may store.
+//
+// A new message may cross a link when both ends have announced its level. A new
+// effect or snapshot record may be stored once a transaction has raised the
+// ensemble's level, which the leader proposes when every member has announced it.
+package feature
+
+import "github.com/zabra/zabra/wire"
+
+const (
+	// Base is all that the first release understands. It announces no level.
+	Base wire.FeatureLevel = 1
+	// Leases adds a link's express connection, and confirmed reports of sessions.
+	Leases wire.FeatureLevel = 2
+	// SteppedClose adds sessions that end over several transactions.
+	SteppedClose wire.FeatureLevel = 2
+
+	// Highest is the most that this release understands.
+	Highest wire.FeatureLevel = 2
+)
