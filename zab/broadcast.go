@@ -24,6 +24,7 @@ func (n *Node) Propose(b Batch) {
 	}
 	changing := n.members.changing()
 	n.append(b)
+	n.leader.noteProposal()
 	if changing && n.members.latest().Since == b.Last {
 		panic(fmt.Sprintf("zab: %v changes the voters before the last change is committed", b.Last))
 	}
@@ -50,15 +51,14 @@ func (l *leader) receive(p *peer, m *message) error {
 		to.round = m.number
 	case m.kind == kindSync && to.stage == serving:
 		to.syncs = l.awaitRound(to.syncs, m.number)
-	case (m.kind == kindPromise || m.kind == kindPromised) && to.stage == invited:
-		l.receivePromise(p, m.kind == kindPromise)
+	case (m.kind == kindFirstPromise || m.kind == kindRepeatedPromise) && to.stage == invited:
+		l.receivePromise(p, m.kind == kindFirstPromise)
 	case m.kind == kindPosition && to.stage == rewinding:
-		to.position = m.zxid
-		l.match(p)
+		to.stage, to.position = rewound, m.zxid
 	case m.kind == kindCannotTrunc && to.stage == rewinding:
 		return l.overrule(p)
 	case m.kind == kindAckNewLeader && to.stage == offered && to.target <= m.zxid && m.zxid <= to.position:
-		to.stage = adopted
+		to.stage = counting
 		to.acknowledge(m.zxid)
 	default:
 		return fmt.Errorf("message of kind %d is out of place at stage %d", m.kind, to.stage)
@@ -82,6 +82,7 @@ func (l *leader) advance() {
 	if l.phase == Broadcast {
 		l.commitAgreed()
 		l.confirmRounds()
+		l.compareDisks()
 	}
 	for _, p := range l.peers {
 		if p.learner != nil {
@@ -135,6 +136,9 @@ func (l *leader) attend(p *peer) {
 	if to.stage == promised && l.phase != Discovery {
 		l.synchronize(p)
 	}
+	if to.stage == rewound {
+		l.match(p)
+	}
 	if to.stage < streaming || !l.feed(p) {
 		return
 	}
@@ -146,7 +150,7 @@ func (l *leader) attend(p *peer) {
 		to.committed = committed
 		l.tell(p, message{kind: kindCommit, committed: committed})
 	}
-	if to.stage == adopted && l.phase == Broadcast && to.committed >= to.target {
+	if to.stage == counting && l.phase == Broadcast && to.committed >= to.target {
 		to.stage = serving
 		l.tell(p, message{kind: kindUpToDate})
 	}
@@ -164,8 +168,11 @@ func (l *leader) feed(p *peer) (linked bool) {
 		limit = l.last
 	}
 	for to.position < limit && to.window.open() {
-		b, retained := l.host.Next(p.id, to.position)
-		if !retained {
+		b, lookup := l.host.FindNext(p.id, to.position)
+		if lookup == Reading {
+			break
+		}
+		if lookup == Purged {
 			l.drop(p, fmt.Errorf("the log no longer reaches back to its position %v", to.position))
 			return false
 		}

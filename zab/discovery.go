@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -15,9 +16,10 @@ type leader struct {
 	initial rank       // its history when it stood: the epoch's initial history
 	epoch   wire.Epoch // 0 until a quorum follows
 
-	rounds   rounds
-	ownSyncs []syncWaiter
-	handOver *handOver
+	rounds    rounds
+	ownSyncs  []syncWaiter
+	unflushed []proposed // oldest first, one for each tick
+	handOver  *handOver
 }
 
 func (n *Node) stand() {
@@ -48,13 +50,19 @@ func (l *leader) admit(p *peer) {
 
 // hopeless says why a candidate should give up, if it should.
 func (l *leader) hopeless() (cause string) {
-	if best := l.bestLeader(); best != nil && (best.role == leading && best.accepted >= l.epoch || l.phase == Discovery && best.rank.beats(l.initial)) {
+	if best := l.bestLeader(); best != nil && l.yieldsTo(best) {
 		return fmt.Sprintf("server %d is a better leader", best.id)
 	}
 	if !l.quorumWith(l.mayYetFollow) {
 		return "too few voters are left to follow this candidate"
 	}
 	return ""
+}
+
+func (l *leader) yieldsTo(rival *peer) bool {
+	notFencedByUs := rival.role == leading && rival.accepted >= l.epoch
+	outranksUsBeforePromises := l.phase == Discovery && rival.rank.beats(l.initial)
+	return notFencedByUs || outranksUsBeforePromises
 }
 
 func (l *leader) mayYetFollow(p *peer) bool {
@@ -75,45 +83,60 @@ func (l *leader) mayYetFollow(p *peer) bool {
 // discover picks an epoch once a quorum follows, and adopts it once a quorum
 // has promised it. No learner's log is touched before that.
 func (l *leader) discover() {
-	if l.epoch == 0 {
-		if !l.quorumWith(func(p *peer) bool { return p.learner != nil && !p.repairing }) {
-			return
-		}
-		highest := l.state.AcceptedEpoch
-		for _, p := range l.peers {
-			highest = max(highest, p.accepted)
-		}
-		l.epoch = highest + 1
-		l.state.AcceptedEpoch = l.epoch
-		if len(l.otherVoters()) == 0 {
-			// A lone voter depends on nobody's data, so a former member that returns
-			// blank is new. It could otherwise not help to elect its own repairer.
-			l.state.Roster = nil
-		}
-		l.enrol(l.id)
+	if l.epoch == 0 && l.quorumWith(func(p *peer) bool { return p.learner != nil && !p.repairing }) {
+		l.pickEpoch()
+	}
+	if !l.epochSaved() {
+		return
+	}
+	if l.state.CurrentEpoch < l.epoch && l.quorumWith(func(p *peer) bool { return p.learner != nil && p.learner.counted }) {
+		// The log was durable before this member stood, so the epoch may follow it.
+		l.adopt(cmp.Or(l.state.Ensemble, l.config.Seed|1))
 		l.save()
 	}
-	if !l.quorumWith(func(p *peer) bool { return p.learner != nil && p.learner.counted }) {
-		return
+	if l.saved.CurrentEpoch == l.epoch {
+		l.phase = Synchronization
 	}
-	// The log was durable before this member stood, so the epoch may follow it.
-	l.phase, l.state.CurrentEpoch = Synchronization, l.epoch
-	if l.state.Ensemble == 0 {
-		l.state.Ensemble = l.config.Seed | 1
-	}
-	l.save()
 }
 
-// invite offers the epoch to a learner. One without a vote waits for an
-// established leader. One that lost its data waits, too, for a quorum to
-// confirm that leader, because it may have forgotten a promise to a newer one.
+func (l *leader) pickEpoch() {
+	highest := l.state.AcceptedEpoch
+	for _, p := range l.peers {
+		highest = max(highest, p.accepted)
+	}
+	l.epoch = highest + 1
+	if len(l.otherVoters()) == 0 {
+		// A lone voter depends on nobody's data, so a former member that returns
+		// blank is new. It could otherwise not help to elect its own repairer.
+		l.state.Roster = nil
+	}
+	l.promise(l.epoch)
+}
+
+func (l *leader) epochSaved() bool { return l.epoch != 0 && l.saved.AcceptedEpoch == l.epoch }
+
+// promise fences every leader of an earlier epoch, once it is saved.
+func (n *Node) promise(epoch wire.Epoch, roster ...wire.ServerID) {
+	n.state.AcceptedEpoch = epoch
+	n.enrol(n.id)
+	n.enrol(roster...)
+	n.undergo(promising)
+	n.save()
+}
+
+// invite offers the epoch to a learner.
 func (l *leader) invite(p *peer) {
 	votes := l.members.isVoter(p.id) && !p.repairing
-	if l.epoch == 0 || !votes && l.phase != Broadcast || l.rounds.confirmed < p.learner.afterRound {
-		return
+	switch {
+	case !l.epochSaved():
+	case !votes && l.phase != Broadcast: // it waits for an established leader
+	case l.rounds.confirmed < p.learner.afterRound:
+		// One that lost its data waits for a quorum to confirm this leader,
+		// because it may have forgotten a promise to a newer one.
+	default:
+		p.learner.stage = invited
+		l.tell(p, message{kind: kindNewEpoch, number: uint64(l.epoch)})
 	}
-	p.learner.stage = invited
-	l.tell(p, message{kind: kindNewEpoch, number: uint64(l.epoch)})
 }
 
 func (l *leader) receivePromise(p *peer, counted bool) {
@@ -123,21 +146,28 @@ func (l *leader) receivePromise(p *peer, counted bool) {
 	}
 }
 
-// promise is the learner's side of discovery.
-func (f *follower) promise(epoch wire.Epoch) error {
-	if epoch < f.state.AcceptedEpoch {
+// receiveEpoch is the learner's side of discovery.
+func (f *follower) receiveEpoch(epoch wire.Epoch) error {
+	if epoch < f.state.AcceptedEpoch || epoch == 0 {
 		return fmt.Errorf("its epoch %d is below the promised %d", epoch, f.state.AcceptedEpoch)
 	}
-	answer := kindPromised
+	f.owedPromise = kindRepeatedPromise
 	if epoch > f.state.AcceptedEpoch {
-		answer, f.state.AcceptedEpoch = kindPromise, epoch
-		f.enrol(f.id)
-		f.enrol(f.leader.roster...)
-		f.save()
+		f.owedPromise = kindFirstPromise
 	}
-	f.phase = Synchronization
-	f.tell(message{kind: answer})
+	// An import comes with an epoch, which the member has never promised.
+	if f.owedPromise == kindFirstPromise || f.condition.mayBeWiped() {
+		f.promise(epoch, f.leader.roster...)
+	}
+	f.sendPromise()
 	return nil
+}
+
+func (f *follower) sendPromise() {
+	if f.owedPromise != 0 && len(f.diskWaits) == 0 {
+		f.tell(message{kind: f.owedPromise})
+		f.phase, f.owedPromise = Synchronization, 0
+	}
 }
 
 func (l *leader) waiting() string {

@@ -7,13 +7,14 @@
 //  1. Keep one ordered, reliable link to each peer, detect its failure, and
 //     report [Node.LinkUp], [Node.Receive] and [Node.LinkDown].
 //  2. Call [Node.Tick] about every 50 ms.
-//  3. Flush what [Host.Append] was given, in the background, and report
-//     [Node.Flushed].
+//  3. Flush what [BaseHost.Append] was given, in the background, and report
+//     [Node.Flushed]. Report the end of the other work that an [AsyncHost] begins.
 //  4. After any group of those calls, call [Node.Advance], and then apply the
 //     log as far as [Node.Committed].
 //  5. After a storage error, send and apply nothing more, and discard the Node.
 //
-// A Node is not safe for concurrent use, and a Host must not call back into it.
+// A Node is not safe for concurrent use, and a host must not call back into it,
+// except for [Node.Committed] and [Node.AwaitDisk].
 //
 // # The phases
 //

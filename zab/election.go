@@ -41,7 +41,7 @@ func (n *Node) lookFor(cause string, e election) {
 }
 
 func (n *Node) elect() {
-	if n.durable < n.last || n.retired {
+	if n.diskBusy() || n.retired {
 		return
 	}
 	if p := n.bestLeader(); p != nil {
@@ -68,12 +68,12 @@ func (n *Node) bestLeader() (best *peer) {
 			best = p
 		}
 	}
-	if best != nil || n.state.Repairing {
+	if best != nil || n.condition == repairing {
 		return best
 	}
 	for _, p := range n.peers {
 		// A joiner's file calls it a voter, but it may not found the ensemble.
-		joiner := n.state.Ensemble == 0 && p.ensemble == 0 && !n.members.isVoter(p.id)
+		joiner := !n.state.named() && p.ensemble == 0 && !n.members.isVoter(p.id)
 		if p.role == standing && !joiner && !n.rank().ahead(p.rank) && (best == nil || p.rank.beats(best.rank)) {
 			best = p
 		}
@@ -96,7 +96,7 @@ func (n *Node) betterFounder() *peer {
 		return nil
 	}
 	for _, p := range n.peers {
-		if n.members.isVoter(p.id) && (p.founded && !n.config.ForceVote || !p.repairing && p.rank.ahead(n.rank())) {
+		if n.members.isVoter(p.id) && (p.founded && n.condition != forced || !p.repairing && p.rank.ahead(n.rank())) {
 			return p
 		}
 	}
@@ -125,7 +125,7 @@ func (n *Node) patience() time.Duration {
 
 func (n *Node) patienceForAbsent() time.Duration {
 	switch {
-	case n.state.Ensemble == 0 && n.last != 0:
+	case !n.state.named() && n.last != 0:
 		return n.config.InitTimeout // the absent voter may have imported more
 	case n.rank().epoch == 0, !n.quorumWith(func(p *peer) bool { return n.supports(p) && p.rank.epoch != 0 }):
 		return foundingGrace
@@ -150,9 +150,9 @@ func (n *Node) waiting() string {
 	switch founder := n.betterFounder(); {
 	case n.retired:
 		return "its shutdown"
-	case n.durable < n.last:
-		return "a flush of its own log"
-	case n.state.Repairing:
+	case n.diskBusy():
+		return "its own disk"
+	case n.condition == repairing:
 		goal = "the others to elect a leader that can repair it: it lost its data, and has no vote"
 	case !n.members.isVoter(n.id):
 		goal = "the voters to elect a leader"
@@ -185,7 +185,7 @@ func (n *Node) describe(p *peer) string {
 	case p.role != looking:
 		return "is a candidate"
 	case p.flushing:
-		return "is flushing its log"
+		return "waits for its disk"
 	case p.rank.ahead(n.rank()):
 		return "has more history"
 	}

@@ -15,10 +15,24 @@ type follower struct {
 	heard  time.Time
 	acked  wire.Zxid
 
-	fetching bool
-	offer    *offer // a NEWLEADER that awaits a flush
-	adopted  bool
+	owedPromise  kind // the answer to NEWEPOCH, while it awaits a save
+	step         syncStep
+	toldPosition bool
+	offer        offer // from awaitingHistory on
 }
+
+// syncStep is how far a learner has come in its synchronization.
+type syncStep int
+
+const (
+	catchingUp      syncStep = iota
+	truncating               // was told TRUNC
+	fetching                 // was told SNAP
+	awaitingHistory          // was told NEWLEADER, and flushes its log
+	savingEpoch
+	acknowledged
+	upToDateOnceSaved // was told UPTODATE
+)
 
 type offer struct {
 	history  wire.Zxid
@@ -39,8 +53,8 @@ func (f *follower) tell(m message) {
 
 func (f *follower) receive(m *message) error {
 	f.heard = f.now
-	inStep := f.phase != Discovery && !f.fetching
-	beforeOffer := inStep && f.offer == nil && !f.adopted
+	inStep := f.phase != Discovery && f.step != truncating && f.step != fetching
+	beforeOffer := inStep && f.step == catchingUp
 	switch {
 	case m.kind == kindProposal && inStep:
 		return f.accept(m)
@@ -50,19 +64,18 @@ func (f *follower) receive(m *message) error {
 		f.tell(message{kind: kindPong, number: m.number})
 	case m.kind == kindSynced && f.phase == Broadcast:
 		f.host.Confirmed(m.number, m.zxid)
-	case m.kind == kindNewEpoch && f.phase == Discovery:
-		return f.promise(wire.Epoch(m.number))
+	case m.kind == kindNewEpoch && f.phase == Discovery && f.owedPromise == 0:
+		return f.receiveEpoch(wire.Epoch(m.number))
 	case m.kind == kindTrunc && beforeOffer && m.zxid < f.last:
 		f.truncate(m.zxid)
 	case m.kind == kindSnap && beforeOffer:
-		f.fetching = true
-		f.host.Fetch(f.leader.id)
+		f.fetch()
 	case m.kind == kindNewLeader && beforeOffer && m.zxid == f.last:
-		f.offer = &offer{history: m.zxid, ensemble: m.number}
-	case m.kind == kindUpToDate && f.adopted && f.phase == Synchronization:
-		f.phase = Broadcast
+		f.step, f.offer = awaitingHistory, offer{history: m.zxid, ensemble: m.number}
+	case m.kind == kindUpToDate && f.step == acknowledged:
+		f.step = upToDateOnceSaved
 		f.found()
-		f.host.Established(f.leader.id, f.state.CurrentEpoch)
+		f.establish()
 	default:
 		return fmt.Errorf("message of kind %d is out of place during %s at %v", m.kind, f.phase, f.last)
 	}
@@ -76,6 +89,9 @@ func (f *follower) accept(m *message) error {
 		epoch > f.state.AcceptedEpoch || m.committed > m.zxid {
 		return fmt.Errorf("batch %v to %v does not continue the log at %v", m.first, m.zxid, f.last)
 	}
+	if f.last == 0 {
+		f.copiedIn = f.state.AcceptedEpoch
+	}
 	f.commit(min(m.committed, f.last))
 	f.append(Batch{First: m.first, Last: m.zxid, Payload: m.payload})
 	f.commit(m.committed)
@@ -83,7 +99,9 @@ func (f *follower) accept(m *message) error {
 }
 
 func (f *follower) advance() {
-	f.adopt()
+	f.sendPromise()
+	f.acknowledgeLeader()
+	f.establish()
 	// Before NEWLEADER is acknowledged, this only opens the leader's window.
 	if f.durable > f.acked {
 		f.acked = f.durable
@@ -105,7 +123,7 @@ func (f *follower) waiting() string {
 		return ""
 	case f.phase == Discovery:
 		return fmt.Sprintf("server %d to gather a quorum", f.leader.id)
-	case f.fetching:
+	case f.step == fetching:
 		return fmt.Sprintf("a snapshot from server %d", f.leader.id)
 	}
 	return fmt.Sprintf("synchronization with server %d", f.leader.id)

@@ -18,6 +18,7 @@ type handOver struct {
 	deadline time.Time
 	named    bool // only successor will do; if it cannot, the leader carries on
 	to       wire.ServerID
+	slowDisk bool // any successor will do but the leader itself
 }
 
 // HandOver asks a leader to pass its role to a voter. If that voter cannot
@@ -55,6 +56,9 @@ func (l *leader) considerLeaving() {
 			l.leave("this server is no longer a voter")
 		case l.last == wire.NewZxid(l.epoch, l.config.EpochLength):
 			l.leave("the epoch has run out of zxids")
+		case l.diskTrails():
+			l.leave("its disk has stalled, or is far slower than those of its followers")
+			l.handOver.slowDisk = true
 		default:
 			return
 		}
@@ -77,7 +81,7 @@ func (l *leader) considerLeaving() {
 // successor returns the member to name, if it has flushed the whole log.
 func (l *leader) successor() (id wire.ServerID, found bool) {
 	h := l.handOver
-	if !h.named && l.mayLead() {
+	if !h.named && !h.slowDisk && l.mayLead() {
 		return l.id, l.durable == l.last
 	}
 	anyone := false

@@ -46,35 +46,24 @@ type Config struct {
 	// ForceVote lets a member vote although it has lost its data.
 	ForceVote bool
 	// InitTimeout bounds discovery, and how long imported members wait for
-	// each other. SyncTimeout bounds a stalled flush or a stuck peer.
+	// each other. SyncTimeout bounds a stalled disk or a stuck peer.
 	InitTimeout, SyncTimeout time.Duration
 	// EpochLength is the most transactions in one epoch. Zero means as many as
 	// a zxid can count.
 	EpochLength uint32
 }
 
-// Host does a Node's input and output.
-type Host interface {
+// BaseHost is what a [Host] and an [AsyncHost] have in common. None of it waits.
+type BaseHost interface {
 	// Send queues header and payload as one message. It keeps neither. The
 	// first byte is below 0x80, so the host may put its own messages on the link.
 	Send(to wire.ServerID, header, payload []byte)
 	// Drop closes a link. The node already counts it as down.
 	Drop(peer wire.ServerID, cause error)
 
-	// Save returns once the state is durable.
-	Save(State)
 	// Append adds a batch to the log without waiting for a flush, and may keep
 	// its payload. It returns the new voters if the batch changes them.
 	Append(b Batch, committed wire.Zxid) Voters
-	// Truncate durably cuts the log back to a batch's end, and voids any flush
-	// in flight.
-	Truncate(last wire.Zxid)
-	// Floor returns the greatest zxid, at most z, that ends a batch or that the
-	// log starts after. It fails if the log does not reach back to z.
-	Floor(z wire.Zxid) (wire.Zxid, bool)
-	// Next returns the batch after a zxid, on behalf of a learner. The payload
-	// is valid until the next call. It fails if the log does not reach back.
-	Next(learner wire.ServerID, after wire.Zxid) (Batch, bool)
 	// Fetch starts copying the leader's snapshot. Unless Looking comes first,
 	// the host then calls Node.Restored, or Node.Resign if it failed.
 	Fetch(leader wire.ServerID)
@@ -91,6 +80,52 @@ type Host interface {
 	// Confirmed answers Node.Sync: whatever was committed anywhere before that
 	// ticket was asked for is at or below z.
 	Confirmed(ticket uint64, z wire.Zxid)
+}
+
+// AsyncHost does a Node's input and output, and never makes it wait for a disk.
+// Appends, saves and truncations reach the disk in the order asked for. A done
+// function is called like any method of the Node, and not at all after a failure.
+type AsyncHost interface {
+	BaseHost
+	// SendExpress is Send for a heartbeat, which should overtake what is queued.
+	SendExpress(to wire.ServerID, message []byte)
+
+	// BeginSave makes the state durable.
+	BeginSave(s State, done func())
+	// BeginTruncate durably cuts the log back to a batch's end, and voids any
+	// flush in flight.
+	BeginTruncate(last wire.Zxid, done func())
+	// FindFloor looks for the greatest zxid, at most z, that ends a batch or that
+	// the log starts after. From Node.Committed on, the answer is never Reading.
+	FindFloor(learner wire.ServerID, z wire.Zxid) (wire.Zxid, Lookup)
+	// FindNext looks for the batch after a zxid. Its payload is valid until the next call.
+	FindNext(learner wire.ServerID, after wire.Zxid) (Batch, Lookup)
+}
+
+// Lookup is the outcome of a search of the log.
+type Lookup int
+
+// The outcomes.
+const (
+	Found   Lookup = iota
+	Purged         // the log does not reach back that far
+	Reading        // the host has begun to read, and is asked again in each Advance
+)
+
+// Host is a simpler [AsyncHost], whose methods wait for the disk.
+type Host interface {
+	BaseHost
+	// Save returns once the state is durable.
+	Save(State)
+	// Truncate durably cuts the log back to a batch's end, and voids any flush
+	// in flight.
+	Truncate(last wire.Zxid)
+	// Floor returns the greatest zxid, at most z, that ends a batch or that the
+	// log starts after. It fails if the log does not reach back to z.
+	Floor(z wire.Zxid) (wire.Zxid, bool)
+	// Next returns the batch after a zxid, on behalf of a learner. The payload
+	// is valid until the next call. It fails if the log does not reach back.
+	Next(learner wire.ServerID, after wire.Zxid) (Batch, bool)
 }
 
 // Method is a way to synchronize a learner.

@@ -24,17 +24,28 @@ const (
 	kindSynced    // number: the ticket; zxid
 
 	// From a learner.
-	kindPromise      // it had not promised this epoch before
-	kindPromised     // it had, perhaps to a rival, so this does not count
-	kindPosition     // zxid: the end of its log, after a TRUNC or SNAP
-	kindCannotTrunc  //
-	kindAckNewLeader // zxid: durable
-	kindAck          // zxid: durable
-	kindPong         // number: the round
-	kindSync         // number: the ticket
+	kindFirstPromise    // it had not promised this epoch before
+	kindRepeatedPromise // it had, perhaps to a rival, so this does not count
+	kindPosition        // zxid: the end of its log, after a TRUNC or SNAP
+	kindCannotTrunc     //
+	kindAckNewLeader    // zxid: durable
+	kindAck             // zxid: durable
+	kindPong            // number: the round
+	kindSync            // number: the ticket
 
 	kindEnd
 )
+
+func (k kind) fromLeader() bool {
+	switch k {
+	case kindNewEpoch, kindTrunc, kindSnap, kindProposal, kindCommit, kindNewLeader, kindUpToDate, kindPing, kindSynced:
+		return true
+	}
+	return false
+}
+
+// heartbeat reports whether the kind means the same in any order.
+func (k kind) heartbeat() bool { return k == kindPing || k == kindPong }
 
 // message is every kind in one layout, big-endian:
 //
@@ -94,7 +105,7 @@ type status struct {
 	attempt   uint32
 	rank      rank
 
-	flushing bool // its log's end is not durable yet
+	flushing bool // it has disk work under way
 	mayLead  bool
 	retired  bool
 

@@ -14,16 +14,20 @@ import (
 type Node struct {
 	id     wire.ServerID
 	config Config
-	host   Host
+	host   AsyncHost
 	now    time.Time
 
-	state   State
-	members memberships
+	condition    condition
+	state, saved State // saved is durable, and state is or soon will be
+	members      memberships
 	// Both are at most last, and neither bounds the other: a quorum may have
 	// flushed what this member has not.
 	durable, committed wire.Zxid
 	last               wire.Zxid
-	flushProgress      time.Time // when durable last moved, or last fell behind
+	flushProgress      time.Time   // when durable last moved, or last fell behind
+	diskWaits          []*diskWait // oldest first
+	// copiedIn is the epoch whose leader has sent this process all of its history, or 0.
+	copiedIn wire.Epoch
 
 	peers   []*peer // linked, by id
 	stale   bool    // the peers have not been told of a change in our status
@@ -44,8 +48,13 @@ type peer struct {
 	learner *learner // while it follows us
 }
 
-// New returns a member that is looking for a leader.
+// New is NewAsync for a host that waits for its disk.
 func New(config Config, host Host, now time.Time) *Node {
+	return NewAsync(config, blockingHost{host}, now)
+}
+
+// NewAsync returns a member that is looking for a leader.
+func NewAsync(config Config, host AsyncHost, now time.Time) *Node {
 	n := &Node{
 		id: config.ID, config: config, host: host, now: now, state: config.State,
 		last: config.Last, durable: config.Last, committed: config.Committed,
@@ -55,9 +64,9 @@ func New(config Config, host Host, now time.Time) *Node {
 	n.config.EpochLength = cmp.Or(config.EpochLength, math.MaxUint32)
 	// An imported history comes without promises.
 	n.state.AcceptedEpoch = max(n.state.AcceptedEpoch, n.state.CurrentEpoch, n.last.Epoch())
-	if config.ForceVote {
-		n.state.Repairing = false
-	}
+	n.condition = conditionAtStart(n.state, n.last, config.ForceVote)
+	n.state.Repairing = n.condition == repairing
+	n.saved = n.state
 	return n
 }
 
@@ -91,7 +100,7 @@ func (n *Node) Receive(from wire.ServerID, data []byte) {
 	case err != nil:
 	case m.kind == kindStatus:
 		err = n.receiveStatus(p, m.payload)
-	case m.kind < kindPromise:
+	case m.kind.fromLeader():
 		if n.follower != nil && n.follower.leader == p && m.attempt == n.attempt {
 			err = n.follower.receive(&m)
 		}
@@ -119,8 +128,8 @@ func (n *Node) Tick(now time.Time) {
 	n.now = now
 	switch {
 	case n.looking():
-	case n.durable < n.last && now.Sub(n.flushProgress) > n.config.SyncTimeout:
-		n.look(fmt.Sprintf("a flush of the log has stalled for %v", n.config.SyncTimeout))
+	case n.diskStalled():
+		n.look(fmt.Sprintf("the disk has stalled for %v", n.config.SyncTimeout))
 	case n.leader != nil:
 		n.leader.tick()
 	default:
@@ -160,7 +169,8 @@ func (n *Node) Resign(cause string) {
 // Distrust says that this member's data is wrong. It loses its vote until it
 // has a leader's snapshot.
 func (n *Node) Distrust(cause string) {
-	n.state.Repairing = true
+	n.undergo(distrusting)
+	n.copiedIn = 0
 	n.save()
 	n.Resign(cause)
 }
@@ -188,8 +198,13 @@ func (n *Node) quorumWith(agrees func(*peer) bool) bool {
 }
 
 func (n *Node) send(to *peer, m message) {
-	if !to.dropped {
-		n.header = m.appendHeader(n.header[:0])
+	if to.dropped {
+		return
+	}
+	n.header = m.appendHeader(n.header[:0])
+	if m.kind.heartbeat() {
+		n.host.SendExpress(to.id, n.header)
+	} else {
 		n.host.Send(to.id, n.header, m.payload)
 	}
 }
@@ -212,11 +227,6 @@ func (n *Node) dismiss(p *peer) {
 		p.learner = nil
 		n.host.Left(p.id)
 	}
-}
-
-func (n *Node) save() {
-	n.host.Save(n.state)
-	n.stale = true
 }
 
 func (n *Node) append(b Batch) {

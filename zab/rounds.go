@@ -26,7 +26,7 @@ type syncWaiter struct {
 }
 
 // Sync asks the leader for its commit point, and for proof that it still leads.
-// Tickets must rise. Host.Confirmed answers for a ticket and all below it. A
+// Tickets must rise. Confirmed answers for a ticket and all below it. A
 // ticket is forgotten outside Broadcast, and when Host.Looking comes first.
 func (n *Node) Sync(ticket uint64) {
 	switch {

@@ -37,25 +37,21 @@ func (n *Node) rank() rank {
 	if n.leader != nil {
 		return n.leader.initial
 	}
-	r := rank{last: n.last, favoured: n.election.favoured, id: n.id}
-	// Imported histories rank by zxid alone, below any that a leader here has adopted.
-	if n.state.Ensemble != 0 {
-		r.epoch = n.state.CurrentEpoch
-	}
-	return r
+	return rank{epoch: n.saved.rankingEpoch(), last: n.last, favoured: n.election.favoured, id: n.id}
 }
 
 func (n *Node) mayLead() bool {
-	return !n.retired && !n.state.Repairing && n.members.isVoter(n.id)
+	return !n.retired && n.condition != repairing && n.members.isVoter(n.id)
 }
 
 func (n *Node) status() status {
+	state := n.advertised()
 	s := status{
 		role: looking, leader: n.election.successor, handsOver: n.election.handsOver,
 		attempt: n.attempt, rank: n.rank(),
-		flushing: n.durable < n.last, mayLead: n.mayLead(), retired: n.retired,
-		accepted: n.state.AcceptedEpoch, ensemble: n.state.Ensemble, founded: n.state.Founded,
-		repairing: n.state.Repairing, membership: n.members.certain, roster: n.state.Roster,
+		flushing: n.diskBusy(), mayLead: n.mayLead(), retired: n.retired,
+		accepted: state.AcceptedEpoch, ensemble: state.Ensemble, founded: state.Founded,
+		repairing: state.Repairing, membership: n.members.certain, roster: state.Roster,
 	}
 	switch {
 	case n.follower != nil:
@@ -111,14 +107,12 @@ func (n *Node) receiveStatus(p *peer, payload []byte) error {
 // compareRosters spreads the knowledge of who has taken part, and lets a blank
 // member find out that it once did.
 func (n *Node) compareRosters(p *peer) {
-	// A member enrols itself with its first promise. One that has imported a
-	// history, perhaps for the second time, is as blank as one with none.
-	switch blank := len(n.state.Roster) == 0 && n.state.Ensemble == 0; {
-	case !blank:
+	switch {
+	case n.condition == forced: // a roster would let it vote after a restart that is not forced
+	case !n.condition.mayBeWiped():
 		if n.enrol(p.roster...) {
 			n.save()
 		}
-	case n.state.Repairing || n.config.ForceVote:
 	case (p.mayLead || n.members.isVoter(p.id)) && slices.Contains(p.roster, n.id):
 		n.Distrust(fmt.Sprintf("server %d remembers this member, whose data is gone", p.id))
 	}
@@ -137,9 +131,11 @@ func (n *Node) enrol(ids ...wire.ServerID) (changed bool) {
 // Status describes a Node.
 type Status struct {
 	State
-	Phase  Phase
-	Leader wire.ServerID // meaningless during Election
-	Voter  bool
+	// Condition is blank, imported, restored, enrolled, adopted, founded, repairing or forced.
+	Condition string
+	Phase     Phase
+	Leader    wire.ServerID // meaningless during Election
+	Voter     bool
 	// Waiting says, before Broadcast, what the member waits for.
 	Waiting  string
 	Learners []Learner
@@ -154,7 +150,7 @@ type Learner struct {
 
 // Status describes the member.
 func (n *Node) Status() Status {
-	s := Status{State: n.state, Phase: Election, Voter: n.members.isVoter(n.id)}
+	s := Status{State: n.advertised(), Condition: string(n.condition), Phase: Election, Voter: n.members.isVoter(n.id)}
 	switch {
 	case n.leader != nil:
 		s.Phase, s.Leader, s.Waiting = n.leader.phase, n.id, n.leader.waiting()

@@ -2,7 +2,7 @@ package zab
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zabra/zabra/wire"
@@ -16,9 +16,10 @@ const (
 	invited         // was offered the epoch
 	promised        // accepted it
 	rewinding       // was told to truncate, or to fetch a snapshot
+	rewound         // has said where its log now ends
 	streaming       // its log is a prefix of the leader's, and is being extended
 	offered         // was sent NEWLEADER
-	adopted         // acknowledged it: from here on its acknowledgements count
+	counting        // acknowledged it: from here on its acknowledgements count
 	serving         // was sent UPTODATE
 )
 
@@ -39,18 +40,22 @@ type learner struct {
 	syncs []syncWaiter
 }
 
-func counts(p *peer) bool   { return p.learner != nil && p.learner.stage >= adopted }
+func counts(p *peer) bool   { return p.learner != nil && p.learner.stage >= counting }
 func upToDate(p *peer) bool { return p.learner != nil && p.learner.stage == serving }
 
-// synchronize chooses how to bring a learner to the leader's history.
+// synchronize chooses how to bring a learner to the leader's history. It waits
+// until the learner is on the saved roster, which is how its wiping would show.
 func (l *leader) synchronize(p *peer) {
-	how := Snap
-	if l.sharesHistory(p) {
-		how = l.match(p)
-	} else {
+	switch {
+	case !slices.Contains(l.saved.Roster, p.id):
+	case !l.sharesHistory(p):
 		l.sendSnap(p)
+		l.host.Joined(p.id, Snap)
+	default:
+		if how, decided := l.match(p); decided {
+			l.host.Joined(p.id, how)
+		}
 	}
-	l.host.Joined(p.id, how)
 }
 
 // sharesHistory reports whether a zxid in the learner's log means what it means here.
@@ -61,7 +66,7 @@ func (l *leader) sharesHistory(p *peer) bool {
 	case p.repairing:
 		return false
 	}
-	sameImport := !l.state.Founded && p.learner.position == l.initial.last
+	sameImport := !l.saved.Founded && p.learner.position == l.initial.last
 	return p.ensemble == l.state.Ensemble || sameImport
 }
 
@@ -70,22 +75,24 @@ func (l *leader) sharesHistory(p *peer) bool {
 // several epochs have failed, it may not hold the place that it was cut back to.
 // So a snapshot goes only to a learner that is behind all of the log, and
 // cannot cost it anything that it has acknowledged.
-func (l *leader) match(p *peer) Method {
-	common, retained := l.host.Floor(p.learner.position)
+func (l *leader) match(p *peer) (how Method, decided bool) {
+	common, lookup := l.host.FindFloor(p.id, p.learner.position)
 	switch {
-	case !retained:
+	case lookup == Reading:
+		return "", false
+	case lookup == Purged:
 		l.sendSnap(p)
-		return Snap
+		return Snap, true
 	case common == p.learner.position:
 		p.learner.stage, p.learner.target, p.learner.acked = streaming, l.last, common
-		return Diff
+		return Diff, true
 	}
 	p.learner.stage = rewinding
 	l.tell(p, message{kind: kindTrunc, zxid: common})
 	if common == l.last {
-		return Trunc
+		return Trunc, true
 	}
-	return TruncDiff
+	return TruncDiff, true
 }
 
 func (l *leader) sendSnap(p *peer) {
@@ -109,63 +116,20 @@ func (l *leader) establish() {
 	if !l.quorumWith(counts) {
 		return
 	}
+	l.found()
+	if !l.saved.Founded {
+		return
+	}
 	l.phase = Broadcast
 	l.commit(l.initial.last)
-	l.found()
 	l.announce()
 	l.host.Established(l.id, l.epoch)
 }
 
 // found makes the ensemble id final: a quorum has it, so every later leader will.
 func (n *Node) found() {
-	if !n.state.Founded {
-		n.state.Founded = true
+	if n.condition != founded {
+		n.undergo(establishing)
 		n.save()
 	}
-}
-
-func (f *follower) truncate(common wire.Zxid) {
-	last, retained := f.host.Floor(common)
-	if !retained || last < f.committed {
-		f.tell(message{kind: kindCannotTrunc})
-		return
-	}
-	f.host.Truncate(last)
-	f.members.truncate(last)
-	f.reposition(last)
-}
-
-// Restored says that the snapshot asked for by Host.Fetch has durably replaced
-// the log, and gives the membership that it holds.
-func (n *Node) Restored(last wire.Zxid, m Membership) {
-	if n.follower == nil || !n.follower.fetching {
-		panic(fmt.Sprintf("zab: restored to %v without a fetch", last))
-	}
-	n.follower.fetching = false
-	n.committed = last
-	n.members = memberships{list: []Membership{m}, certain: m.Since}
-	n.follower.reposition(last)
-}
-
-func (f *follower) reposition(last wire.Zxid) {
-	f.last, f.durable, f.acked = last, last, last
-	f.tell(message{kind: kindPosition, zxid: last})
-}
-
-// adopt answers NEWLEADER once the history is durable. The order is the
-// protocol's: history, epoch, acknowledgement. With the epoch first, a crash
-// would leave a short log that outranks complete ones.
-func (f *follower) adopt() {
-	if f.offer == nil || f.durable < f.offer.history {
-		return
-	}
-	next := f.state
-	next.CurrentEpoch, next.Repairing = f.state.AcceptedEpoch, false
-	next.Ensemble, next.Founded = f.offer.ensemble, f.state.Founded && f.state.Ensemble == f.offer.ensemble
-	if next.CurrentEpoch != f.state.CurrentEpoch || next.Ensemble != f.state.Ensemble || f.state.Repairing {
-		f.state = next
-		f.save()
-	}
-	f.offer, f.adopted, f.acked = nil, true, f.durable
-	f.tell(message{kind: kindAckNewLeader, zxid: f.durable})
 }

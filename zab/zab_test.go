@@ -140,13 +140,13 @@ var (
 		statusOf(standing), {kind: kindNewEpoch, number: 2},
 		{kind: kindProposal, first: first, zxid: first}, {kind: kindNewLeader, zxid: first, number: ensemble},
 	}
-	asLeader = []message{statusOf(looking), statusOf(following), {kind: kindPromise}, {kind: kindAckNewLeader}}
+	asLeader = []message{statusOf(looking), statusOf(following), {kind: kindFirstPromise}, {kind: kindAckNewLeader}}
 )
 
 func TestLearnerStoresHistoryThenEpochThenAcknowledges(t *testing.T) {
 	s := newScript()
 	s.hear(asFollower...)
-	s.expect(t, saved{2, 1}, kindPromise)
+	s.expect(t, saved{2, 1}, kindFirstPromise)
 	s.Flushed(first)
 	s.Advance()
 	s.expect(t, saved{2, 2}, kindAckNewLeader)
@@ -155,7 +155,7 @@ func TestLearnerStoresHistoryThenEpochThenAcknowledges(t *testing.T) {
 func TestLearnerRefusesAnOlderEpochAndDoesNotPromiseTwice(t *testing.T) {
 	s := newScript()
 	s.hear(statusOf(standing), message{kind: kindNewEpoch, number: 1})
-	s.expect(t, kindPromised)
+	s.expect(t, kindRepeatedPromise)
 	s = newScript()
 	s.hear(statusOf(standing), message{kind: kindNewEpoch, number: 0})
 	s.expect(t, dropped(1))
@@ -182,7 +182,7 @@ func TestRepeatedPromiseDoesNotCount(t *testing.T) {
 	s := newScript()
 	s.hear(statusOf(looking), statusOf(following))
 	s.expect(t, saved{2, 1}, kindNewEpoch)
-	s.hear(message{kind: kindPromised})
+	s.hear(message{kind: kindRepeatedPromise})
 	s.expect(t)
 	if phase := s.Status().Phase; phase != Election {
 		t.Fatalf("a candidate without a quorum of promises is in %s", phase)
