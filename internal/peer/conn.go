@@ -17,12 +17,16 @@ type conn struct {
 	spool    *sockets.Spool
 	progress chan struct{} // signalled when the spool has sent something, or closed
 	unwatch  func() bool
-	theirs   hello
-	stream   bool
+
+	// The handshake sets these.
+	dialled                  bool // by us
+	stream                   bool
+	theirs                   hello
+	ourWelcome, theirWelcome welcome
 }
 
 func (n *Network) newConn(socket net.Conn) *conn {
-	c := &conn{progress: make(chan struct{}, 1)}
+	c := &conn{progress: make(chan struct{}, 1), ourWelcome: welcome{level: n.options.Level}}
 	c.spool = sockets.NewSpool(socket, func(err error) {
 		if err != nil {
 			socket.Close() // so that the reader learns of it

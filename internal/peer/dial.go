@@ -96,6 +96,7 @@ func (n *Network) call(ctx context.Context, r route, addr string, stream bool) (
 		return nil, err
 	}
 	c := n.newConn(socket)
+	c.dialled = true
 	defer context.AfterFunc(ctx, func() { c.spool.Close() })()
 	if n.options.TLS != nil && !n.options.DialPlaintext {
 		err = c.secure(tls.Client(c.Conn, n.options.TLS.Client(r.host, addr)))

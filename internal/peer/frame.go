@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -20,6 +21,11 @@ import (
 //
 //	length:4 | bytes
 //	0xffffffff | ensemble:8      a keep-alive
+//
+// The verdict that admits is a welcome. At feature.Base it ends after the "w",
+// and the first release discards the rest. Later levels may add fields.
+//
+//	length:4 | "w" | level:4
 const (
 	magic           = "ZabraNet"
 	protocolVersion = 1
@@ -90,6 +96,27 @@ func readHello(r io.Reader) (hello, error) {
 		version: version, stream: body.Flags&flagStream != 0, sasl: body.Flags&flagSASL != 0, port: body.Port,
 		from: body.From, to: body.To, ensemble: body.Ensemble, incarnation: body.Incarnation,
 	}, err
+}
+
+// welcome is what follows saysWelcome. It is not part of the hello, because the
+// first release binds that into SASL as it understands it.
+type welcome struct {
+	level wire.FeatureLevel
+}
+
+func (w welcome) append(b []byte) []byte {
+	if w.level <= feature.Base {
+		return b
+	}
+	return binary.BigEndian.AppendUint32(b, uint32(w.level))
+}
+
+func parseWelcome(b []byte) welcome {
+	w := welcome{level: feature.Base}
+	if len(b) >= 4 {
+		w.level = max(w.level, wire.FeatureLevel(binary.BigEndian.Uint32(b)))
+	}
+	return w
 }
 
 func appendFrame(b []byte, parts ...[]byte) []byte {

@@ -20,7 +20,7 @@ const (
 // The first byte of a handshake frame.
 const (
 	saysToken   = 't' // a SASL token follows
-	saysWelcome = 'w'
+	saysWelcome = 'w' // a welcome follows
 	saysLinked  = 'l' // another connection is our link already
 	saysRefused = 'r' // the reason follows
 )
@@ -145,21 +145,30 @@ func (c *conn) authenticate(exchange sasl.Exchange, speaksFirst bool) (err error
 }
 
 // admit exchanges verdicts, and starts the link if that is what c is for.
-//
-// Both sides dial, so two connections may get here at once. The server with the
-// lower id has the last word, and keeps the first.
 func (n *Network) admit(c *conn) error {
+	if err := n.checkRememberedLevel(c.theirs.sender()); err != nil {
+		return c.refuse(err)
+	}
 	if err := n.checkPeer(c.theirs); err != nil {
 		return c.refuse(err)
 	}
-	decides := n.options.ID < c.theirs.from
-	if !decides || c.stream {
-		c.say(saysWelcome, nil)
+	// Both sides dial, so two connections may get here at once to be the link.
+	// The server with the lower id has the last word, and keeps the first.
+	start, decides := n.install, n.options.ID < c.theirs.from
+	if c.stream {
+		start, decides = n.admitStream, !c.dialled
 	}
-	if _, err := hear(c, saysWelcome); err != nil || c.stream {
+	if !decides {
+		c.sayWelcome()
+	}
+	if err := c.hearWelcome(); err != nil {
 		return err
 	}
-	return n.install(c, decides)
+	err := start(c, decides)
+	if decides && errors.Is(err, errOutdated) {
+		return c.refuse(err)
+	}
+	return err
 }
 
 func (n *Network) checkPeer(theirs hello) error {
@@ -182,6 +191,14 @@ func (n *Network) checkPeer(theirs hello) error {
 
 // say sends a handshake frame. A failure shows at the next read.
 func (c *conn) say(what byte, detail []byte) { _, _ = c.Write(appendFrame(nil, []byte{what}, detail)) }
+
+func (c *conn) sayWelcome() { c.say(saysWelcome, c.ourWelcome.append(nil)) }
+
+func (c *conn) hearWelcome() error {
+	detail, err := hear(c, saysWelcome)
+	c.theirWelcome = parseWelcome(detail)
+	return err
+}
 
 // refuse tells the peer why, and returns the same reason.
 func (c *conn) refuse(reason error) error {

@@ -264,6 +264,23 @@ func impersonate(n *node, id wire.ServerID) net.Conn {
 	return c
 }
 
+// greet calls n by hand, and returns once n has answered the hello.
+func greet(n *node, greeting hello) net.Conn {
+	c := raw(n)
+	greeting.version, greeting.to = protocolVersion, n.options.ID
+	_, err := c.Write(greeting.append(nil))
+	check(n.tb, err)
+	_, err = readHello(c)
+	check(n.tb, err)
+	return c
+}
+
+func writeFrame(tb testing.TB, c net.Conn, body string) {
+	tb.Helper()
+	_, err := c.Write(appendFrame(nil, []byte(body)))
+	check(tb, err)
+}
+
 // rest returns what c is sent until the other side ends it.
 func rest(tb testing.TB, c net.Conn) string {
 	tb.Helper()

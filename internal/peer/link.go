@@ -36,6 +36,9 @@ type link struct {
 func (n *Network) install(c *conn, decides bool) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if err := n.checkLevel(c.theirs.sender(), c.theirWelcome.level); err != nil {
+		return err
+	}
 	id := c.theirs.from
 	previous := n.links[id]
 	switch {
@@ -45,7 +48,7 @@ func (n *Network) install(c *conn, decides bool) error {
 		c.say(saysLinked, nil)
 		return errLinked
 	case decides:
-		c.say(saysWelcome, nil)
+		c.sayWelcome()
 	case previous != nil:
 		previous.drop(errReplaced)
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/sockets"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
@@ -47,11 +48,16 @@ type Network struct {
 	links   map[wire.ServerID]*link // the newest of each peer, until its LinkDown
 	dialers map[route]context.CancelFunc
 	ports   ports
+
+	// Also under mu, so that no link is installed while the requirement rises.
+	required wire.FeatureLevel
+	outdated map[process]wire.FeatureLevel // those found below it
 }
 
 // Listen binds this member's quorum ports. If its own host name does not yet
 // resolve to this machine, binding is retried in the background.
 func Listen(options Options) (*Network, error) {
+	options.Level = max(options.Level, feature.Base)
 	options.Heartbeat = cmp.Or(options.Heartbeat, 100*time.Millisecond)
 	options.Timeout = cmp.Or(options.Timeout, time.Second)
 	options.StreamTimeout = cmp.Or(options.StreamTimeout, time.Minute)
@@ -70,6 +76,7 @@ func Listen(options Options) (*Network, error) {
 		members:     options.Members,
 		links:       map[wire.ServerID]*link{},
 		dialers:     map[route]context.CancelFunc{},
+		outdated:    map[process]wire.FeatureLevel{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.ensemble.Store(options.Ensemble)

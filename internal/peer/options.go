@@ -8,6 +8,9 @@
 //
 // The link detects failure itself. Keep-alives go out on their own goroutine,
 // any byte received proves life, and silence ends the link.
+//
+// Each end announces a feature level in the handshake. A peer below the required
+// level is turned away before it is sent any message, and both ends log why.
 package peer
 
 import (
@@ -62,6 +65,9 @@ type Options struct {
 	Members member.Config
 	// Ensemble is this member's ensemble id, or 0 if it has none yet.
 	Ensemble uint64
+	// Level is the highest feature level that this member announces:
+	// feature.Base by default.
+	Level wire.FeatureLevel
 	// ListenOnAllIPs binds our quorum ports on the wildcard address.
 	ListenOnAllIPs bool
 	// AcceptUnlisted links with callers whose id is not in the membership, such

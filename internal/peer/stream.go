@@ -39,6 +39,16 @@ func (n *Network) streamEndpoints(id wire.ServerID) []endpoint {
 	return all
 }
 
+func (n *Network) admitStream(c *conn, decides bool) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	err := n.checkLevel(c.theirs.sender(), c.theirWelcome.level)
+	if err == nil && decides {
+		c.sayWelcome()
+	}
+	return err
+}
+
 type stream struct {
 	conn    *conn
 	timeout time.Duration
