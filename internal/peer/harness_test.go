@@ -217,6 +217,15 @@ func converse(a, b *node) {
 	a.expect("answer")
 }
 
+// outlast returns once so many silent links, one after another, have timed out.
+func outlast(tb testing.TB, options Options, timeouts int) {
+	witness := start(tb, Options{ID: 1, Members: voters(tb, 2), Heartbeat: options.Heartbeat, Timeout: options.Timeout})
+	for round := range timeouts {
+		impersonate(witness, 2)
+		_ = witness.awaitDown(round + 1)
+	}
+}
+
 // names is a resolver that knows only what it is told.
 type names struct{ sync.Map }
 

@@ -25,7 +25,6 @@ type link struct {
 	outbox
 	network  *Network
 	born     time.Time
-	heard    atomic.Int64  // time from born to the last byte
 	ensemble atomic.Uint64 // the peer's, as last told
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -139,7 +138,6 @@ func (r *liveReader) Read(p []byte) (int, error) {
 	for range 1 + max(2, options.Timeout/options.Heartbeat) {
 		n, err := r.Conn.Read(p)
 		if n > 0 {
-			r.heard.Store(int64(time.Since(r.born)))
 			return n, nil // an error with it comes again
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -57,9 +57,6 @@ func TestMessagesArriveWholeAndInOrder(t *testing.T) {
 	for _, size := range sizes {
 		b.expect(bulk[:size])
 	}
-	if heard := b.LastHeard(1); time.Since(heard) > patience || !b.LastHeard(9).IsZero() {
-		t.Errorf("LastHeard is %v, and %v without a link", heard, b.LastHeard(9))
-	}
 }
 
 func TestConcurrentFlushesKeepTheOrder(t *testing.T) {
@@ -92,9 +89,7 @@ func TestBlockedHandlerSlowsTheSenderAndKeepsTheLink(t *testing.T) {
 	a, b := pair(t, options, func(_, b *node) { b.onMessage = func(wire.ServerID, []byte) { <-release } })
 	a.tell(b, "block")
 	a.tell(b, bulk)
-	for blocked := time.Now(); a.LastHeard(2).Sub(blocked) < 2*options.Timeout && !a.LastHeard(2).IsZero(); {
-		time.Sleep(options.Heartbeat)
-	}
+	outlast(t, options, 2)
 	if l := a.link(2); l == nil || l.queued() == 0 {
 		t.Error("nothing waits to be sent")
 	}

@@ -124,14 +124,6 @@ func (n *Network) Drop(id wire.ServerID, cause error) {
 	}
 }
 
-// LastHeard is when the last byte came from id, or zero if there is no link.
-func (n *Network) LastHeard(id wire.ServerID) time.Time {
-	if l := n.link(id); l != nil {
-		return l.born.Add(time.Duration(l.heard.Load()))
-	}
-	return time.Time{}
-}
-
 // SetMembers changes whom we dial, and where we listen if our ports change. It
 // never blocks. Links to unlisted servers stay only under AcceptUnlisted.
 func (n *Network) SetMembers(members member.Config) {
