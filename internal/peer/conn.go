@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"time"
 
 	"github.com/zabra/zabra/internal/sockets"
 )
 
-// conn is a connection to a peer, on its way to being a link or a stream. Its
+// conn is a connection to a peer, on its way to being a lane or a stream. Its
 // writes never wait.
 type conn struct {
 	net.Conn // the spool, or TLS over it
@@ -19,14 +20,14 @@ type conn struct {
 	unwatch  func() bool
 
 	// The handshake sets these.
-	dialled                  bool // by us
-	stream                   bool
+	dialled                  *target // nil if the peer called
+	purpose                  purpose
 	theirs                   hello
 	ourWelcome, theirWelcome welcome
 }
 
 func (n *Network) newConn(socket net.Conn) *conn {
-	c := &conn{progress: make(chan struct{}, 1), ourWelcome: welcome{level: n.options.Level}}
+	c := &conn{progress: make(chan struct{}, 1), ourWelcome: welcome{level: n.options.Level, nonce: rand.Uint64()}}
 	c.spool = sockets.NewSpool(socket, func(err error) {
 		if err != nil {
 			socket.Close() // so that the reader learns of it

@@ -27,6 +27,14 @@ type route struct {
 	endpoint
 }
 
+// target is whom one call is to reach, and what for.
+type target struct {
+	route
+	addr    string // what the route's host resolved to
+	purpose purpose
+	link    *link // the one that an express connection is for
+}
+
 // updateDialers keeps one dialer for each address of each member that we should
 // be linked to, so that a dead address never delays a live one. The caller holds mu.
 func (n *Network) updateDialers() {
@@ -58,7 +66,7 @@ func (n *Network) updateDialers() {
 func (n *Network) keepLinked(ctx context.Context, r route) {
 	for wait := minRedial; ; wait = min(2*wait, maxRedial) {
 		if n.newest(r.id) == nil {
-			if _, err := n.dial(ctx, r, false); err != nil && n.newest(r.id) == nil {
+			if _, err := n.dial(ctx, r, forLink); err != nil && n.newest(r.id) == nil {
 				n.complain(r.String(), "cannot link to a peer", err, "peer", r.id, "address", r.String())
 			}
 		}
@@ -78,31 +86,31 @@ func (n *Network) keepLinked(ctx context.Context, r route) {
 }
 
 // dial tries each address that r's host has now, until one admits us.
-func (n *Network) dial(ctx context.Context, r route, stream bool) (*conn, error) {
+func (n *Network) dial(ctx context.Context, r route, purpose purpose) (*conn, error) {
 	addrs, err := n.resolve(ctx, r.host)
 	for _, addr := range addrs {
 		var c *conn
-		if c, err = n.call(ctx, r, addr, stream); err == nil || errors.Is(err, errLinked) {
+		if c, err = n.call(ctx, target{route: r, addr: addr, purpose: purpose}); err == nil || errors.Is(err, errLinked) {
 			return c, err
 		}
 	}
 	return nil, err
 }
 
-func (n *Network) call(ctx context.Context, r route, addr string, stream bool) (*conn, error) {
+func (n *Network) call(ctx context.Context, t target) (*conn, error) {
 	dialer := net.Dialer{Timeout: 2 * n.options.Timeout, KeepAlive: -1}
-	socket, err := dialer.DialContext(ctx, "tcp", endpoint{addr, r.port}.String())
+	socket, err := dialer.DialContext(ctx, "tcp", endpoint{t.addr, t.port}.String())
 	if err != nil {
 		return nil, err
 	}
 	c := n.newConn(socket)
-	c.dialled = true
+	c.dialled, c.purpose = &t, t.purpose
 	defer context.AfterFunc(ctx, func() { c.spool.Close() })()
 	if n.options.TLS != nil && !n.options.DialPlaintext {
-		err = c.secure(tls.Client(c.Conn, n.options.TLS.Client(r.host, addr)))
+		err = c.secure(tls.Client(c.Conn, n.options.TLS.Client(t.host, t.addr)))
 	}
 	if err == nil {
-		err = n.greetCallee(c, r, stream)
+		err = n.greetCallee(c, t)
 	}
 	if err == nil {
 		err = n.admit(c)

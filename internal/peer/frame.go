@@ -16,6 +16,8 @@ import (
 //
 //	"ZabraNet" | version:2 | flags:2 | port:2 | from:8 | to:8 | ensemble:8 | incarnation:8
 //
+// The flags are 1 for a stream, 2 for SASL and 4 for an express connection.
+//
 // Frames follow: SASL tokens if both sides agree to them, a verdict from each
 // side, and then a link's messages or a stream's bare bytes.
 //
@@ -25,7 +27,10 @@ import (
 // The verdict that admits is a welcome. At feature.Base it ends after the "w",
 // and the first release discards the rest. Later levels may add fields.
 //
-//	length:4 | "w" | level:4
+//	length:4 | "w" | level:4 | nonce:8
+//
+// The nonce is random, except that the caller of an express connection repeats
+// the one that the callee gave their link. Its frames are like the link's.
 const (
 	magic           = "ZabraNet"
 	protocolVersion = 1
@@ -35,6 +40,16 @@ const (
 const (
 	flagStream = 1 << iota
 	flagSASL
+	flagExpress // only to a peer that has announced feature.Leases
+)
+
+// purpose is what a caller wants a connection for.
+type purpose uint8
+
+const (
+	forLink purpose = iota
+	forStream
+	forExpress
 )
 
 var (
@@ -44,9 +59,9 @@ var (
 
 type hello struct {
 	version     uint16
-	stream      bool   // the caller wants a stream rather than the link
-	sasl        bool   // the caller will authenticate; the callee can check it
-	port        uint16 // the sender's quorum port
+	purpose     purpose // the caller's; a callee leaves it zero
+	sasl        bool    // the caller will authenticate; the callee can check it
+	port        uint16  // the sender's quorum port
 	from, to    wire.ServerID
 	ensemble    uint64
 	incarnation uint64
@@ -54,8 +69,11 @@ type hello struct {
 
 func (h hello) append(b []byte) []byte {
 	var flags uint16
-	if h.stream {
+	switch h.purpose {
+	case forStream:
 		flags |= flagStream
+	case forExpress:
+		flags |= flagExpress
 	}
 	if h.sasl {
 		flags |= flagSASL
@@ -93,28 +111,42 @@ func readHello(r io.Reader) (hello, error) {
 	}
 	err = binary.Read(r, binary.BigEndian, &body)
 	return hello{
-		version: version, stream: body.Flags&flagStream != 0, sasl: body.Flags&flagSASL != 0, port: body.Port,
+		version: version, purpose: purposeOf(body.Flags), sasl: body.Flags&flagSASL != 0, port: body.Port,
 		from: body.From, to: body.To, ensemble: body.Ensemble, incarnation: body.Incarnation,
 	}, err
+}
+
+func purposeOf(flags uint16) purpose {
+	switch {
+	case flags&flagStream != 0:
+		return forStream
+	case flags&flagExpress != 0:
+		return forExpress
+	}
+	return forLink
 }
 
 // welcome is what follows saysWelcome. It is not part of the hello, because the
 // first release binds that into SASL as it understands it.
 type welcome struct {
 	level wire.FeatureLevel
+	nonce uint64 // ties an express connection to its link
 }
 
 func (w welcome) append(b []byte) []byte {
 	if w.level <= feature.Base {
 		return b
 	}
-	return binary.BigEndian.AppendUint32(b, uint32(w.level))
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, uint32(w.level)), w.nonce)
 }
 
 func parseWelcome(b []byte) welcome {
 	w := welcome{level: feature.Base}
 	if len(b) >= 4 {
 		w.level = max(w.level, wire.FeatureLevel(binary.BigEndian.Uint32(b)))
+	}
+	if len(b) >= 4+8 {
+		w.nonce = binary.BigEndian.Uint64(b[4:])
 	}
 	return w
 }
@@ -139,7 +171,7 @@ func appendKeepAlive(b []byte, ensemble uint64) []byte {
 }
 
 // readFrame returns a link's next message, or nil and a keep-alive's ensemble id.
-func readFrame(r *bufio.Reader) (message []byte, ensemble uint64, err error) {
+func readFrame(r *bufio.Reader, limit uint32) (message []byte, ensemble uint64, err error) {
 	head, err := r.Peek(4)
 	if err != nil {
 		return nil, 0, err
@@ -147,7 +179,7 @@ func readFrame(r *bufio.Reader) (message []byte, ensemble uint64, err error) {
 	length := binary.BigEndian.Uint32(head)
 	_, _ = r.Discard(4)
 	if length != keepAliveMark {
-		message, err = readBody(r, length, MaxMessage)
+		message, err = readBody(r, length, limit)
 		return message, 0, err
 	}
 	if head, err = r.Peek(8); err != nil {

@@ -21,7 +21,7 @@ const (
 const (
 	saysToken   = 't' // a SASL token follows
 	saysWelcome = 'w' // a welcome follows
-	saysLinked  = 'l' // another connection is our link already
+	saysLinked  = 'l' // our link is not this connection, or has no place for it
 	saysRefused = 'r' // the reason follows
 )
 
@@ -38,10 +38,10 @@ func (n *Network) hello(to wire.ServerID) hello {
 }
 
 // greetCallee is the caller's half of the greeting.
-func (n *Network) greetCallee(c *conn, r route, stream bool) (err error) {
+func (n *Network) greetCallee(c *conn, t target) (err error) {
 	auth := n.options.Auth
-	ours := n.hello(r.id)
-	ours.stream, ours.sasl, c.stream = stream, auth != nil && auth.Prove != nil, stream
+	ours := n.hello(t.id)
+	ours.purpose, ours.sasl = t.purpose, auth != nil && auth.Prove != nil
 	if _, err := c.Write(ours.append(nil)); err != nil {
 		return err
 	}
@@ -51,12 +51,15 @@ func (n *Network) greetCallee(c *conn, r route, stream bool) (err error) {
 	switch err := n.checkHello(c.theirs); {
 	case err != nil:
 		return c.refuse(err)
-	case c.theirs.from != r.id:
-		return c.refuse(fmt.Errorf("server %d answers at the address of server %d: check myid and the server lines", c.theirs.from, r.id))
+	case c.theirs.from != t.id:
+		return c.refuse(fmt.Errorf("server %d answers at the address of server %d: check myid and the server lines", c.theirs.from, t.id))
+	case t.purpose == forExpress && c.theirs.sender() != t.link.theirs.sender():
+		// It may be the first release now, and would take this call for a link.
+		return c.refuse(fmt.Errorf("server %d has restarted since server %d linked to it", t.id, ours.from))
 	case ours.sasl && !c.theirs.sasl:
-		return c.refuse(fmt.Errorf("server %d authenticates its peers, but quorum.auth.enableSasl is off on server %d", ours.from, r.id))
+		return c.refuse(fmt.Errorf("server %d authenticates its peers, but quorum.auth.enableSasl is off on server %d", ours.from, t.id))
 	case ours.sasl:
-		return c.authenticate(auth.Prove(r.host, binding(ours, c.theirs)), true)
+		return c.authenticate(auth.Prove(t.host, binding(ours, c.theirs)), true)
 	}
 	return nil
 }
@@ -69,7 +72,7 @@ func (n *Network) greetCaller(c *conn) (err error) {
 	}
 	auth := n.options.Auth
 	ours := n.hello(c.theirs.from)
-	ours.sasl, c.stream = auth != nil, c.theirs.stream
+	ours.sasl, c.purpose = auth != nil, c.theirs.purpose
 	if _, err := c.Write(ours.append(nil)); err != nil {
 		return err
 	}
@@ -146,6 +149,9 @@ func (c *conn) authenticate(exchange sasl.Exchange, speaksFirst bool) (err error
 
 // admit exchanges verdicts, and starts the link if that is what c is for.
 func (n *Network) admit(c *conn) error {
+	if c.purpose == forExpress {
+		return n.admitExpress(c)
+	}
 	if err := n.checkRememberedLevel(c.theirs.sender()); err != nil {
 		return c.refuse(err)
 	}
@@ -155,8 +161,8 @@ func (n *Network) admit(c *conn) error {
 	// Both sides dial, so two connections may get here at once to be the link.
 	// The server with the lower id has the last word, and keeps the first.
 	start, decides := n.install, n.options.ID < c.theirs.from
-	if c.stream {
-		start, decides = n.admitStream, !c.dialled
+	if c.purpose == forStream {
+		start, decides = n.admitStream, c.dialled == nil
 	}
 	if !decides {
 		c.sayWelcome()

@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -57,20 +58,21 @@ type node struct {
 	*Network
 	tb        testing.TB
 	onMessage func(id wire.ServerID, message []byte) // replaces the inbox
+	onUp      func()                                 // runs within LinkUp
 	inbox     chan string
 	streams   chan io.ReadWriteCloser
 
-	mu      sync.Mutex
-	up      map[wire.ServerID]bool
-	calling map[wire.ServerID]bool
-	downs   []error
-	log     strings.Builder
+	mu    sync.Mutex
+	up    map[wire.ServerID]bool
+	calls map[wire.ServerID]int // under way
+	downs []error
+	log   strings.Builder
 }
 
 func listen(tb testing.TB, options Options) *node {
 	n := &node{
 		tb: tb, inbox: make(chan string, 1<<16), streams: make(chan io.ReadWriteCloser, 1),
-		up: map[wire.ServerID]bool{}, calling: map[wire.ServerID]bool{},
+		up: map[wire.ServerID]bool{}, calls: map[wire.ServerID]int{},
 	}
 	options.Logger = slog.New(slog.NewTextHandler(n, nil))
 	if options.Resolver == nil {
@@ -108,18 +110,28 @@ func pair(tb testing.TB, options Options, prepare ...func(a, b *node)) (a, b *no
 func (n *node) enter(id wire.ServerID, before, after bool) (leave func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.calling[id] || n.up[id] != before {
-		n.tb.Errorf("server %d: a call about %d overlaps (%v) or is out of order (up: %v)", n.options.ID, id, n.calling[id], n.up[id])
+	mayOverlap := 0
+	if isMessage := before && after; isMessage && n.Level(id) >= feature.Leases {
+		mayOverlap = 1
 	}
-	n.calling[id], n.up[id] = true, after
+	if n.calls[id] > mayOverlap || n.up[id] != before {
+		n.tb.Errorf("server %d: a call about %d overlaps %d or is out of order (up: %v)", n.options.ID, id, n.calls[id], n.up[id])
+	}
+	n.calls[id]++
+	n.up[id] = after
 	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.calling[id] = false
+		n.calls[id]--
 	}
 }
 
-func (n *node) LinkUp(id wire.ServerID) { n.enter(id, false, true)() }
+func (n *node) LinkUp(id wire.ServerID) {
+	if n.onUp != nil {
+		n.onUp()
+	}
+	n.enter(id, false, true)()
+}
 
 func (n *node) LinkDown(id wire.ServerID, cause error) {
 	n.enter(id, true, false)()

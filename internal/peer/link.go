@@ -1,34 +1,31 @@
 package peer
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-var (
-	errReplaced = errors.New("the peer has made a new link")
-	errHungUp   = errors.New("the peer closed the link")
-)
+var errReplaced = errors.New("the peer has made a new link")
 
-// link is an admitted connection. Three goroutines serve it: one reads and calls
-// the handler, one sends keep-alives, and one ends the output after finish. The
-// second never waits for the handler or the socket.
+// link is an admitted connection, its main lane, and perhaps an express one.
+// Each lane has a goroutine that reads and calls the handler, and one that sends
+// keep-alives. One more ends the main lane's output after finish.
 type link struct {
-	*conn
-	outbox
+	lane
 	network  *Network
 	born     time.Time
 	ensemble atomic.Uint64 // the peer's, as last told
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
+	up       chan struct{} // closed after LinkUp
 	reported chan struct{} // closed after LinkDown
+
+	expressTaken    atomic.Bool // a caller has been promised the place
+	expressAdmitted chan *conn
+	express         atomic.Pointer[lane] // set once
 }
 
 // install makes c the link to its peer.
@@ -51,7 +48,11 @@ func (n *Network) install(c *conn, decides bool) error {
 	case previous != nil:
 		previous.drop(errReplaced)
 	}
-	l := &link{conn: c, network: n, born: time.Now(), reported: make(chan struct{})}
+	l := &link{
+		network: n, born: time.Now(),
+		up: make(chan struct{}), reported: make(chan struct{}), expressAdmitted: make(chan *conn),
+	}
+	l.lane = lane{conn: c, link: l, limit: MaxMessage, timeout: n.options.Timeout}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.ensemble.Store(c.theirs.ensemble)
 	n.links[id] = l
@@ -65,6 +66,12 @@ func (l *link) run(previous *link) {
 	var helpers sync.WaitGroup
 	helpers.Go(l.keepAlive)
 	helpers.Go(l.watchQueue)
+	if l.allowsExpress() {
+		helpers.Go(l.serveExpress)
+		if l.dialled != nil {
+			n.running.Go(l.dialExpress) // no helper: LinkDown must not wait for a Kerberos server
+		}
+	}
 	if previous != nil {
 		<-previous.reported
 	}
@@ -76,6 +83,7 @@ func (l *link) run(previous *link) {
 	if announced {
 		n.announce(id, l)
 		n.handler.LinkUp(id)
+		close(l.up)
 		l.drop(l.receive())
 	}
 	helpers.Wait()
@@ -97,67 +105,8 @@ func (l *link) run(previous *link) {
 func (l *link) drop(cause error) {
 	l.cancel(cause)
 	l.interrupt()
-}
-
-// receive delivers messages, and returns why it stopped.
-func (l *link) receive() error {
-	_ = l.SetReadDeadline(time.Now().Add(l.network.options.Heartbeat))
-	input := bufio.NewReaderSize((*liveReader)(l), 64<<10)
-	for {
-		message, ensemble, err := readFrame(input)
-		switch {
-		case err != nil && (l.finishing.Load() || l.network.ctx.Err() != nil):
-			return errClosed
-		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			return errHungUp
-		case err != nil:
-			return err
-		case l.ctx.Err() != nil:
-			return l.ctx.Err()
-		case message != nil:
-			l.network.handler.Received(l.theirs.from, message)
-		default:
-			l.ensemble.Store(ensemble)
-			if err := l.network.checkEnsemble(ensemble); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// liveReader fails after too long a silence.
-//
-// It counts empty heartbeat periods instead of reading a clock. However long
-// this process or its handler stalls, that is one period, and the socket is
-// looked at again before the next.
-type liveReader link
-
-func (r *liveReader) Read(p []byte) (int, error) {
-	options := &r.network.options
-	// The first period was begun earlier, and may be all but over.
-	for range 1 + max(2, options.Timeout/options.Heartbeat) {
-		n, err := r.Conn.Read(p)
-		if n > 0 {
-			return n, nil // an error with it comes again
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return 0, err
-		}
-		_ = r.SetReadDeadline(time.Now().Add(options.Heartbeat))
-	}
-	return 0, fmt.Errorf("the peer was silent for %v", options.Timeout)
-}
-
-func (l *link) keepAlive() {
-	ticker := time.NewTicker(l.network.options.Heartbeat)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			l.sendKeepAlive(l.network.ensemble.Load())
-		case <-l.ctx.Done():
-			return
-		}
+	if express := l.express.Load(); express != nil {
+		express.interrupt()
 	}
 }
 

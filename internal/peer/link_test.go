@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -246,7 +247,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 	for _, batch := range []int{1, 64} {
 		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) {
 			back := make(chan struct{})
-			near, _ := pair(b, Options{}, func(near, far *node) {
+			near, _ := pair(b, Options{Level: feature.Highest}, func(near, far *node) {
 				near.onMessage = func(wire.ServerID, []byte) { back <- struct{}{} }
 				far.onMessage = func(_ wire.ServerID, message []byte) {
 					if len(message) == 0 {

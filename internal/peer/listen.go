@@ -161,7 +161,7 @@ func (n *Network) answer(socket net.Conn) {
 		if !errors.Is(err, errNoGreeting) { // a port probe
 			n.complain(host, "turned away a peer", err, "address", socket.RemoteAddr().String())
 		}
-	case c.theirs.stream:
+	case c.purpose == forStream:
 		n.handler.Stream(c.theirs.from, n.newStream(c))
 	}
 }

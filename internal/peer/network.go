@@ -108,16 +108,17 @@ func (n *Network) Send(id wire.ServerID, parts ...[]byte) {
 	}
 }
 
-// Flush writes what Send has queued, on the caller's goroutine as far as the
-// sockets take it at once, and in the background beyond that.
+// Flush writes what Send and SendExpress have queued, on the caller's goroutine
+// as far as the sockets take it at once, and in the background beyond that.
 func (n *Network) Flush() {
 	for _, l := range *n.announced.Load() {
-		l.flush()
+		l.flushLanes()
 	}
 }
 
 // Drop ends the link to id, and loses what is queued. LinkDown follows with
-// cause, perhaps after one more Received, and then a new link is dialled.
+// cause, perhaps after one more Received from each of its connections, and then
+// a new link is dialled.
 func (n *Network) Drop(id wire.ServerID, cause error) {
 	if l := n.link(id); l != nil {
 		l.drop(cause)

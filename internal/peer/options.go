@@ -11,6 +11,11 @@
 //
 // Each end announces a feature level in the handshake. A peer below the required
 // level is turned away before it is sent any message, and both ends log why.
+//
+// From feature.Leases on, the end that dialled a link adds an express connection
+// to it, so that small urgent messages never wait behind bulk data, in our
+// buffers or in the network's. Those messages have no order. The link is up
+// without it, but once it is attached, the loss of either ends the link.
 package peer
 
 import (
@@ -29,9 +34,10 @@ import (
 // would hold more is dropped.
 const MaxMessage = 1 << 30
 
-// Handler hears what happens on the links. Except for Stream, calls about one
-// peer never overlap, and come in order. No method of Network makes one before
-// it returns, so a handler may hold its own lock around any but Close.
+// Handler hears what happens on the links. Except for Stream and express
+// messages, calls about one peer never overlap, and come in order. No method of
+// Network makes one before it returns, so a handler may hold its own lock around
+// any but Close.
 type Handler interface {
 	// LinkUp reports a new link. Send reaches it from just before this call,
 	// and never before the previous link's LinkDown has returned.
@@ -40,6 +46,9 @@ type Handler interface {
 	LinkDown(id wire.ServerID, cause error)
 	// Received hands over a message, which the handler may keep. It may block
 	// to slow the sender; that time does not count as the peer's silence.
+	//
+	// Express messages come on another goroutine, so two calls may overlap. All
+	// come after LinkUp has returned, and return before LinkDown is called.
 	Received(id wire.ServerID, message []byte)
 	// Stream hands over, on a goroutine of its own, the far end of an
 	// OpenStream. The handler closes it.
@@ -76,7 +85,8 @@ type Options struct {
 
 	// Heartbeat is the time between keep-alives: 100 ms by default.
 	Heartbeat time.Duration
-	// Timeout is the silence that ends a link: 1 s by default.
+	// Timeout is the silence that ends a link: 1 s by default. An express
+	// connection may be silent five times as long.
 	Timeout time.Duration
 	// StreamTimeout is how long a stream may stall: a minute by default.
 	StreamTimeout time.Duration

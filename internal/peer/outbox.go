@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 )
 
-// maxKeptBuffer is the largest send buffer that a link keeps for reuse.
+// maxKeptBuffer is the largest send buffer that a lane keeps for reuse.
 const maxKeptBuffer = 4 << 20
 
-// outbox gathers a link's frames between flushes, so that they share a write.
+// outbox gathers a lane's frames between flushes, so that they share a write.
 // Its lock is never held during that write: Send must not wait for a system call.
 type outbox struct {
 	unspooled atomic.Int64 // bytes in frames, or on their way to the spool
@@ -22,19 +22,19 @@ type outbox struct {
 	again    bool // and must write frames too before leaving
 }
 
-func (l *link) queued() int {
+func (l *lane) queued() int {
 	// In this order, bytes that are moving to the spool count twice, never not at all.
 	return int(l.unspooled.Load()) + l.spool.Queued()
 }
 
-func (l *link) send(parts [][]byte) {
+func (l *lane) send(parts [][]byte) {
 	length := size(parts)
-	if total := l.queued() + length; total > MaxMessage {
-		l.drop(fmt.Errorf("%d bytes to send are over the limit of %d", total, MaxMessage))
+	if total := l.queued() + length; total > l.limit {
+		l.link.drop(fmt.Errorf("%d bytes to send are over the limit of %d", total, l.limit))
 		return
 	}
 	l.mu.Lock()
-	if !l.finishing.Load() && l.ctx.Err() == nil {
+	if !l.finishing.Load() && l.link.ctx.Err() == nil {
 		l.frames = appendFrame(l.frames, parts...)
 		l.unspooled.Add(int64(4 + length))
 	}
@@ -42,7 +42,7 @@ func (l *link) send(parts [][]byte) {
 }
 
 // sendKeepAlive adds nothing to a backlog, whose own bytes will prove life.
-func (l *link) sendKeepAlive(ensemble uint64) {
+func (l *lane) sendKeepAlive(ensemble uint64) {
 	l.mu.Lock()
 	if before := len(l.frames); l.spool.Queued() == 0 && !l.finishing.Load() {
 		l.frames = appendKeepAlive(l.frames, ensemble)
@@ -52,7 +52,7 @@ func (l *link) sendKeepAlive(ensemble uint64) {
 	l.flush()
 }
 
-func (l *link) flush() {
+func (l *lane) flush() {
 	if l.unspooled.Load() == 0 {
 		return
 	}
@@ -75,9 +75,9 @@ func (l *link) flush() {
 	l.flushing = false
 }
 
-func (l *link) write(batch []byte) {
+func (l *lane) write(batch []byte) {
 	if _, err := l.Write(batch); err != nil {
-		l.drop(err)
+		l.link.drop(err)
 	}
 	l.unspooled.Add(-int64(len(batch)))
 	if l.finishing.Load() {
@@ -85,12 +85,21 @@ func (l *link) write(batch []byte) {
 	}
 }
 
+// flushLanes writes the urgent messages first.
+func (l *link) flushLanes() {
+	if express := l.express.Load(); express != nil {
+		express.flush()
+	}
+	l.flush()
+}
+
 // finish sends what is queued and then the end of input, to which the peer
-// answers by closing the link.
+// answers by closing the link. The express lane stays open until then, or its
+// end would overtake the main lane's last messages.
 func (l *link) finish() {
 	l.mu.Lock()
 	l.finishing.Store(true)
 	l.mu.Unlock()
-	l.flush()
+	l.flushLanes()
 	signal(l.progress)
 }

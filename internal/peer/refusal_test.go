@@ -121,7 +121,7 @@ func TestPromisedLengthIsNotAllocated(t *testing.T) {
 	input := bufio.NewReader(bytes.NewReader(binary.BigEndian.AppendUint32(nil, MaxMessage)))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, _, err := readFrame(input)
+	_, _, err := readFrame(input, MaxMessage)
 	runtime.ReadMemStats(&after)
 	if grown := after.TotalAlloc - before.TotalAlloc; err == nil || grown > 8<<20 {
 		t.Errorf("allocated %d bytes: %v", grown, err)
@@ -129,7 +129,7 @@ func TestPromisedLengthIsNotAllocated(t *testing.T) {
 }
 
 func FuzzWire(f *testing.F) {
-	greeting := hello{version: protocolVersion, stream: true, sasl: true, port: 2888, from: 1, to: 2, ensemble: 3, incarnation: 4}.append(nil)
+	greeting := hello{version: protocolVersion, purpose: forStream, sasl: true, port: 2888, from: 1, to: 2, ensemble: 3, incarnation: 4}.append(nil)
 	f.Add(appendKeepAlive(appendFrame(appendFrame(greeting, []byte{saysWelcome}), []byte("message")), 5))
 	f.Add([]byte(magic + "\x00\x02"))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -146,7 +146,7 @@ func FuzzWire(f *testing.F) {
 		_, _ = hear(bytes.NewReader(frames), saysWelcome)
 		var copied []byte
 		for {
-			message, ensemble, err := readFrame(input)
+			message, ensemble, err := readFrame(input, MaxMessage)
 			if err != nil {
 				break
 			} else if message == nil {

@@ -21,7 +21,7 @@ func (n *Network) OpenStream(ctx context.Context, id wire.ServerID) (io.ReadWrit
 	err := fmt.Errorf("server %d has no known address", id)
 	for _, e := range n.streamEndpoints(id) {
 		var c *conn
-		if c, err = n.dial(ctx, route{id, e}, true); err == nil {
+		if c, err = n.dial(ctx, route{id, e}, forStream); err == nil {
 			return n.newStream(c), nil
 		}
 	}
