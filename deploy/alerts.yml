@@ -31,6 +31,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Server {{ $labels.follower }} is far behind the leader."}
+      - alert: ZabraStaleReads
+        expr: lag_seconds{job=~"zabra.*"} > 3
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "The tree of {{ $labels.instance }} is seconds behind the leader's. Check its link and its disk."}
       - alert: ZabraSlowFlushes
         expr: histogram_quantile(0.99, rate(flush_latency_seconds_bucket{job=~"zabra.*"}[5m])) > 0.1
         for: 10m

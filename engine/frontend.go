@@ -21,7 +21,7 @@ func (s *Server) buildFrontEnd() (err error) {
 		if account, err := user.Current(); err == nil {
 			name = account.Username
 		}
-		if s.audit, err = audit.Open(s.config.Audit.File, name, s.logger); err != nil {
+		if s.audit, err = audit.Open(s.config.Audit.File, name, s.auditLogger); err != nil {
 			return fmt.Errorf("zabra.audit.file: %w", err)
 		}
 	}
@@ -37,13 +37,12 @@ func (s *Server) buildFrontEnd() (err error) {
 func (s *Server) hubOptions() conn.Options {
 	c := s.config
 	options := conn.Options{
-		Logger: s.logger, Auth: s.security.schemes, Limits: c.Limits, Audit: s.audit,
+		Logger: s.logger, Auth: s.security.schemes, Limits: c.Limits, Audit: s.audit, Leases: s.leases,
 		SessionIDs:        session.NewIDs(c.Ensemble.ID, time.Now()),
 		MinSessionTimeout: c.Sessions.MinTimeout, MaxSessionTimeout: c.Sessions.MaxTimeout,
 		RefuseEphemerals: c.Sessions.Local && !c.Sessions.LocalUpgrading && !c.Ensemble.Standalone(),
 
-		Words:             func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
-		LastLeaderContact: func() time.Time { return s.replica().Status().LastContact },
+		Words: func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
 
 		SASL: s.security.clientSASL, AllowFailedSASL: c.SASL.AllowFailed, RequiredSchemes: c.Auth.RequiredSchemes,
 	}

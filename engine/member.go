@@ -32,6 +32,7 @@ func (s *Server) replica() *replica.Replica { return s.member.Load().replica }
 type currentReplica struct{ s *Server }
 
 func (c currentReplica) Submit(requests []byte) { c.s.replica().Submit(requests) }
+func (c currentReplica) Wake()                  { c.s.replica().Wake() }
 func (c currentReplica) Sync() uint64           { return c.s.replica().Sync() }
 
 // clients passes the replica's reports to the hub, and some to others too.
@@ -73,6 +74,7 @@ func (s *Server) replicaOptions() replica.Options {
 	return replica.Options{
 		ID: c.Ensemble.ID, Members: c.Ensemble.Members,
 		Reconfig: c.Ensemble.Reconfig, MinVoters: c.Ensemble.MinVoters, ForceVote: c.Ensemble.ForceVote,
+		MaxLevel: c.Ensemble.MaxLevel, Leases: s.leases,
 		Clients: clients{s.hub, s}, Store: s.storeOptions(), Logger: s.logger, Hooks: hooks,
 		Prepare: prepare.Options{
 			Auth: s.security.schemes, TTL: c.Nodes.TTL, EnforceQuota: c.Nodes.EnforceQuota,
@@ -88,7 +90,7 @@ func (s *Server) replicaOptions() replica.Options {
 func (s *Server) peerOptions() peer.Options {
 	e := s.config.Ensemble
 	options := peer.Options{
-		ID: e.ID, Members: e.Members, ListenOnAllIPs: e.ListenOnAllIPs,
+		ID: e.ID, Level: e.MaxLevel, Members: e.Members, ListenOnAllIPs: e.ListenOnAllIPs,
 		AcceptUnlisted: e.Reconfig, // A joiner links before it is a member.
 		Heartbeat:      e.Heartbeat, Timeout: e.PeerTimeout, StreamTimeout: e.InitTimeout,
 		Auth: s.security.peerSASL, Logger: s.logger,

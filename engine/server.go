@@ -19,6 +19,8 @@ import (
 	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/conn"
+	"github.com/zabra/zabra/internal/lease"
+	"github.com/zabra/zabra/internal/logqueue"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
@@ -29,12 +31,16 @@ var ErrClosed = errors.New("the server is closed")
 
 // Server is a running server. Its methods are safe for concurrent use.
 type Server struct {
-	config   *config.Config
-	logger   *slog.Logger
-	security *security
+	config *config.Config
+	// Lines are logged under locks that must not wait for a disk, so logger goes
+	// through a queue that may drop some. The audit log, which must not, has its own.
+	logger, auditLogger *slog.Logger
+	logQueue            *logqueue.Handler
+	security            *security
 
 	ports   clientPorts
 	audit   *audit.Log
+	leases  *lease.Table
 	hub     *conn.Hub
 	monitor *admin.Monitor
 	web     *admin.Web
@@ -54,8 +60,10 @@ type Server struct {
 // Start recovers the server's data and begins to serve. A standalone server is
 // ready when it returns; a member of an ensemble once WaitReady has returned.
 func Start(c Config) (*Server, error) {
+	queue := logqueue.New(c.logger().Handler())
 	s := &Server{
-		logger: c.logger(), ports: clientPorts{plain: c.Listener},
+		logger: slog.New(queue), auditLogger: c.logger(), logQueue: queue,
+		leases: lease.NewTable(), ports: clientPorts{plain: c.Listener},
 		stopping: make(chan struct{}), failed: make(chan error, 1), done: make(chan struct{}),
 	}
 	if err := s.start(c); err != nil {
@@ -164,6 +172,7 @@ func (s *Server) shutDown() error {
 	if s.audit != nil {
 		errs = append(errs, s.audit.Close())
 	}
+	s.logQueue.Close()
 	return errors.Join(errs...)
 }
 

@@ -97,6 +97,8 @@ func (t *Tree) applyEffect(txn *Txn, e *Effect, hashes effectHashes) {
 			misfit(txn, "its session still has ephemerals")
 		}
 		t.removeSession(txn.Session)
+	case SetFeatureLevel:
+		t.setLevel(txn.Level)
 	}
 }
 

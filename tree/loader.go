@@ -46,6 +46,8 @@ func (l *Loader) LoadPiece(piece []byte) error {
 			if s := d.session(); d.Err() == nil {
 				l.PutSession(s)
 			}
+		case levelRecord:
+			l.putLevel(d.level())
 		default:
 			d.Fail()
 		}
@@ -85,6 +87,12 @@ func (l *Loader) PutSession(s Session) {
 	l.tree.putSession(s)
 }
 
+func (l *Loader) putLevel(level wire.FeatureLevel) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tree.setLevel(level)
+}
+
 // Replay assigns a transaction's effects blindly. The pieces may already include
 // them, or later ones, so a node or session that is missing is skipped. Each
 // field ends with the last value assigned to it, which is the right one.
@@ -115,6 +123,8 @@ func (l *Loader) replayEffect(txn *Txn, e *Effect) {
 		t.putSession(txn.sessionRecord())
 	case CloseSession:
 		t.removeSession(txn.Session)
+	case SetFeatureLevel:
+		t.setLevel(txn.Level)
 	}
 	if e.Kind == Create || e.Kind == Delete {
 		if parent := t.find(Parent(e.Path)); parent != nil {

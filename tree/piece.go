@@ -3,6 +3,7 @@ package tree
 import (
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -11,6 +12,7 @@ const (
 	sessionRecord = iota + 1
 	aclRecord
 	nodeRecord
+	levelRecord
 )
 
 // Copier encodes a tree in pieces, while transactions go on. One goroutine uses
@@ -25,16 +27,18 @@ const (
 //	node     byte 3 | str path | buf data | num ACL, counting this piece's ACL records from 0 |
 //	         num czxid | num mzxid − czxid | num pzxid − czxid | num ctime | num mtime − ctime |
 //	         num version | num aversion | num created | byte kind | num owner, or TTL in ms, or 0
+//	level    byte 4 | num feature level, if it is above 1
 type Copier struct {
 	pieceSize int
-	sessions  []Session // not yet encoded
+	level     wire.FeatureLevel // feature.Base once it is encoded
+	sessions  []Session         // not yet encoded
 	walker    *walker
 	acls      map[*sharedACL]int // of the current piece
 }
 
 // NewCopier starts a copy. Read Applied before calling it, and again after the last piece.
 func (t *Tree) NewCopier() *Copier {
-	return &Copier{pieceSize: t.pieceSize, sessions: t.Sessions(), walker: newWalker(t), acls: map[*sharedACL]int{}}
+	return &Copier{pieceSize: t.pieceSize, level: t.FeatureLevel(), sessions: t.Sessions(), walker: newWalker(t), acls: map[*sharedACL]int{}}
 }
 
 // Next returns the next piece, built in buf[:0], and whether to call again. The
@@ -42,6 +46,9 @@ func (t *Tree) NewCopier() *Copier {
 // than it takes to note a few hundred pointers.
 func (c *Copier) Next(buf []byte) (piece []byte, more bool) {
 	piece = buf[:0]
+	if c.level > feature.Base {
+		piece, c.level = appendNum(append(piece, levelRecord), c.level), feature.Base
+	}
 	for ; len(c.sessions) > 0; c.sessions = c.sessions[1:] {
 		if len(piece) >= max(c.pieceSize, 1) {
 			return piece, true

@@ -76,10 +76,22 @@ func (t *Tree) PeekEphemerals(id wire.SessionID) []string {
 		return nil
 	}
 	paths := make([]string, 0, len(s.ephemerals))
-	for n := range s.ephemerals {
-		paths = append(paths, n.path())
-	}
+	t.PeekEachEphemeral(id, func(path string) bool {
+		paths = append(paths, path)
+		return true
+	})
 	return paths
+}
+
+// PeekEachEphemeral visits the paths of PeekEphemerals, for as long as visit returns true.
+func (t *Tree) PeekEachEphemeral(id wire.SessionID, visit func(path string) bool) {
+	if s := t.sessions[id]; s != nil {
+		for n := range s.ephemerals {
+			if !visit(n.path()) {
+				return
+			}
+		}
+	}
 }
 
 func (t *Tree) putSession(record Session) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -60,6 +61,7 @@ type Tree struct {
 
 	applying   sync.Mutex // the apply lock; it guards all that follows
 	observer   Observer
+	level      wire.FeatureLevel
 	sessions   map[wire.SessionID]*session
 	acls       aclTable
 	perishable map[*node]struct{} // containers and TTL nodes
@@ -94,6 +96,7 @@ func newEmpty(options Options) *Tree {
 		hasher:     hasher{secret: maphash.MakeSeed(), fixed: options.Seed},
 		pieceSize:  cmp.Or(options.PieceSize, defaultPieceSize),
 		freeList:   btree.NewFreeListG[*node](btree.DefaultFreeListSize),
+		level:      feature.Base,
 		sessions:   map[wire.SessionID]*session{},
 		acls:       aclTable{},
 		perishable: map[*node]struct{}{},
@@ -128,8 +131,8 @@ func (t *Tree) Freeze(f func()) {
 	f()
 }
 
-// Digest returns a checksum of all nodes and sessions. It is kept up to date, and
-// is the same on every member at the same zxid.
+// Digest returns a checksum of all nodes and sessions, and of the feature level. It
+// is kept up to date, and is the same on every member at the same zxid.
 func (t *Tree) Digest() uint64 {
 	t.applying.Lock()
 	defer t.applying.Unlock()

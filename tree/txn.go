@@ -31,6 +31,8 @@ type Txn struct {
 	// Timeout and Password belong to a PutSession effect.
 	Timeout  time.Duration
 	Password [wire.PasswordSize]byte
+	// Level belongs to a SetFeatureLevel effect.
+	Level wire.FeatureLevel
 }
 
 // EffectKind says what an Effect does, and so which of its fields count.
@@ -53,6 +55,8 @@ const (
 	PutSession
 	// CloseSession removes the transaction's session. The deletions of its ephemerals precede it.
 	CloseSession
+	// SetFeatureLevel gives the ensemble the transaction's Level. It is itself of level 2.
+	SetFeatureLevel
 )
 
 // Effect is one change. It gives new values, never differences, so that it can

@@ -21,6 +21,7 @@ var errMalformedTxn = errors.New("malformed transaction")
 //	SetData       str path | buf data | num version
 //	SetACL        str path | vec<ACL> | num aversion
 //	PutSession    num timeout in ms | 16 bytes password
+//	SetFeatureLevel  num level
 //	Check, CloseSession have no fields
 func AppendTxn(b []byte, txn *Txn) []byte {
 	b = appendNum(appendNum(b, txn.Op), txn.Code)
@@ -51,6 +52,8 @@ func appendEffect(b []byte, txn *Txn, e *Effect) []byte {
 		b = appendNum(append(wire.AppendString(b, e.Path), e.ACL...), e.Version)
 	case PutSession:
 		b = append(appendNum(b, txn.Timeout.Milliseconds()), txn.Password[:]...)
+	case SetFeatureLevel:
+		b = appendNum(b, txn.Level)
 	}
 	return b
 }
@@ -102,6 +105,8 @@ func (d *decoder) effect(txn *Txn, e *Effect) {
 	case PutSession:
 		txn.Timeout = time.Duration(d.num32()) * time.Millisecond
 		copy(txn.Password[:], d.Bytes(wire.PasswordSize))
+	case SetFeatureLevel:
+		txn.Level = d.level()
 	case Check, CloseSession:
 	default:
 		d.Fail()

@@ -25,7 +25,8 @@ func (n *Node) AwaitDisk() (done func()) {
 // diskBusy reports whether a crash could still change what the member would advertise.
 func (n *Node) diskBusy() bool { return n.durable < n.last || len(n.diskWaits) > 0 }
 
-func (n *Node) diskStalled() bool {
+// DiskStalled reports whether disk work has made no progress for SyncTimeout.
+func (n *Node) DiskStalled() bool {
 	tooLong := func(since time.Time) bool { return n.now.Sub(since) >= n.config.SyncTimeout }
 	return n.durable < n.last && tooLong(n.flushProgress) || len(n.diskWaits) > 0 && tooLong(n.diskWaits[0].since)
 }

@@ -128,7 +128,7 @@ func (n *Node) Tick(now time.Time) {
 	n.now = now
 	switch {
 	case n.looking():
-	case n.diskStalled():
+	case n.DiskStalled():
 		n.look(fmt.Sprintf("the disk has stalled for %v", n.config.SyncTimeout))
 	case n.leader != nil:
 		n.leader.tick()

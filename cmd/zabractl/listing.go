@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,12 +56,13 @@ type changeJSON struct {
 	LifetimeMs int64    `json:"lifetimeMs,omitempty"`
 }
 
+// ownOpNames are those of the transactions that ZooKeeper does not have.
+var ownOpNames = map[wire.Op]string{
+	prepare.OpResumeSession: "resumeSession", prepare.OpEndSession: "endSession", prepare.OpRaiseLevel: "raiseFeatureLevel",
+}
+
 func (a *app) printTxn(txn *apache.Txn) {
-	shown := txnJSON{Zxid: txn.Zxid.String(), Time: txn.Time, Session: txn.Session.String(), Op: txn.Op.String()}
-	resumes := txn.Op == prepare.OpResumeSession
-	if resumes {
-		shown.Op = "resumeSession"
-	}
+	shown := txnJSON{Zxid: txn.Zxid.String(), Time: txn.Time, Session: txn.Session.String(), Op: cmp.Or(ownOpNames[txn.Op], txn.Op.String())}
 	prefix := fmt.Sprintf("%v %s %v", txn.Zxid, time.UnixMilli(txn.Time).UTC().Format("2006-01-02T15:04:05.000Z"), txn.Session)
 	var text strings.Builder
 	for _, c := range txn.Changes {
@@ -76,6 +78,8 @@ func (a *app) printTxn(txn *apache.Txn) {
 			detail = fmt.Sprintf("%q", change.ACL)
 		case wire.OpCreateSession:
 			change.Op, detail = shown.Op, c.Lifetime.String()
+		case prepare.OpRaiseLevel:
+			change.Op, detail = shown.Op, fmt.Sprint(c.Version)
 		}
 		shown.Changes = append(shown.Changes, change)
 		fmt.Fprintln(&text, prefix, strings.TrimSpace(change.Op+" "+strings.TrimSpace(c.Path+" "+detail)))

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -30,6 +31,8 @@ type serverStatus struct {
 	Nodes       *int64         `json:"nodes,omitempty"`
 	Connections *int64         `json:"connections,omitempty"`
 	Latency     string         `json:"latencyMinAvgMax,omitempty"`
+	Level       *int64         `json:"featureLevel,omitempty"`
+	MaxLevel    *int64         `json:"maxFeatureLevel,omitempty"`
 	Version     string         `json:"version,omitempty"`
 	Error       string         `json:"error,omitempty"`
 
@@ -110,7 +113,10 @@ func (a *app) measureAgain(ctx context.Context, rows []*serverStatus, options *c
 	for _, row := range rows {
 		if row.serves() {
 			*row = serverStatus{ID: row.ID, Address: row.Address}
-			probes.Go(func() { row.measure(ctx, options) })
+			probes.Go(func() {
+				row.measure(ctx, options)
+				row.askLevel(ctx, options)
+			})
 		}
 	}
 	probes.Wait()
@@ -160,25 +166,53 @@ func clientAddress(m member.Member, usualPort string) string {
 
 // measure needs only the word srvr, which no whitelist can turn off.
 func (s *serverStatus) measure(ctx context.Context, options *client.Options) {
-	answer, err := askWord(ctx, s.Address, "srvr", options)
+	srvr, err := askFields(ctx, s.Address, "srvr", options)
 	if err != nil {
 		s.Mode, s.Error = "unreachable", err.Error()
 		return
 	}
-	values := make(map[string]string)
+	s.Mode, s.Zxid, s.Latency = cmp.Or(srvr["Mode"], "not serving"), srvr["Zxid"], srvr["Latency min/avg/max"]
+	s.Nodes, s.Connections = srvr.number("Node count"), srvr.number("Connections")
+	s.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ",")
+}
+
+// askLevel leaves ZooKeeper alone. A Zabra that does not know the word is of the first level.
+func (s *serverStatus) askLevel(ctx context.Context, options *client.Options) {
+	if !strings.Contains(s.Version, "zabra") {
+		return
+	}
+	if levels, err := askFields(ctx, s.Address, "zlvl", options); err == nil {
+		first := new(int64(feature.Base))
+		s.Level, s.MaxLevel = cmp.Or(levels.number("Feature level"), first), cmp.Or(levels.number("Max feature level"), first)
+	}
+}
+
+// levelText shows what a member could do too, while it waits for the others.
+func (s *serverStatus) levelText() string {
+	if s.Level != nil && *s.MaxLevel > *s.Level {
+		return fmt.Sprintf("%d (max %d)", *s.Level, *s.MaxLevel)
+	}
+	return orDash(s.Level)
+}
+
+// wordFields is the "name: value" lines of a four-letter word's answer.
+type wordFields map[string]string
+
+func askFields(ctx context.Context, address, word string, options *client.Options) (wordFields, error) {
+	answer, err := askWord(ctx, address, word, options)
+	fields := wordFields{}
 	for line := range strings.Lines(answer) {
 		key, value, _ := strings.Cut(line, ": ")
-		values[key] = strings.TrimSpace(value)
+		fields[key] = strings.TrimSpace(value)
 	}
-	number := func(key string) *int64 {
-		if n, err := strconv.ParseInt(values[key], 10, 64); err == nil {
-			return &n
-		}
-		return nil
+	return fields, err
+}
+
+func (f wordFields) number(key string) *int64 {
+	if n, err := strconv.ParseInt(f[key], 10, 64); err == nil {
+		return &n
 	}
-	s.Mode, s.Zxid, s.Latency = cmp.Or(values["Mode"], "not serving"), values["Zxid"], values["Latency min/avg/max"]
-	s.Nodes, s.Connections = number("Node count"), number("Connections")
-	s.Version, _, _ = strings.Cut(values["Zookeeper version"], ",")
+	return nil
 }
 
 // identify reads the membership, and the server's id from the top byte of a
@@ -241,11 +275,11 @@ func orDash[T any](value *T) string {
 func statusTable(rows []*serverStatus) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tADDRESS\tMODE\tZXID\tLAG\tNODES\tCONNECTIONS\tLATENCY MS\tVERSION")
+	fmt.Fprintln(table, "ID\tADDRESS\tMODE\tZXID\tLAG\tNODES\tCONNECTIONS\tLATENCY MS\tLEVEL\tVERSION")
 	for _, s := range rows {
 		fmt.Fprintln(table, strings.Join([]string{
 			orDash(s.ID), cmp.Or(s.Address, "-"), s.Mode, cmp.Or(s.Zxid, "-"), orDash(s.Lag), orDash(s.Nodes), orDash(s.Connections),
-			cmp.Or(s.Latency, "-"), cmp.Or(s.Version, s.Error, "-"),
+			cmp.Or(s.Latency, "-"), s.levelText(), cmp.Or(s.Version, s.Error, "-"),
 		}, "\t"))
 	}
 	_ = table.Flush() // It writes to memory.

@@ -13,7 +13,9 @@ import (
 
 // Tools match these texts, and the layout of every answer, to the letter.
 const (
-	notServing     = "This ZooKeeper instance is not currently serving requests"
+	notServing = "This ZooKeeper instance is not currently serving requests"
+	// levelWord is Zabra's own, and like srvr needs no whitelist. A line in srvr could upset its parsers.
+	levelWord      = "zlvl"
 	notWhitelisted = "%s is not executed because it is not in the whitelist.\n"
 )
 
@@ -24,7 +26,7 @@ func (m *Monitor) Word(word string, argument []byte) []byte {
 	switch {
 	case always == nil && whileServing == nil:
 		return nil
-	case !m.server.Config.AllowsWord(word):
+	case word != levelWord && !m.server.Config.AllowsWord(word):
 		fmt.Fprintf(&out, notWhitelisted, word)
 	case always != nil:
 		always(&out)
@@ -45,6 +47,11 @@ func (m *Monitor) plainWord(word string, argument []byte) func(io.Writer) {
 		return func(w io.Writer) { fmt.Fprint(w, "imok") }
 	case "isro":
 		return m.writeIsReadOnly
+	case levelWord:
+		return func(w io.Writer) {
+			status := m.server.Replica().Status()
+			fmt.Fprintf(w, "Feature level: %d\nMax feature level: %d\n", status.Level, status.MaxLevel)
+		}
 	case "envi":
 		return func(w io.Writer) {
 			fmt.Fprintln(w, "Environment:")

@@ -24,7 +24,7 @@ func (h *Hub) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
 			c.sessionDecided(txn)
 		}
 		return
-	case wire.OpCloseSession:
+	case wire.OpCloseSession, prepare.OpEndSession:
 		h.fence(txn)
 	}
 	if h.lastWriter == nil || h.lastWriter.id != txn.Conn {
@@ -42,10 +42,15 @@ func (h *Hub) fence(txn *tree.Txn) {
 	if c == nil || c.id == txn.Conn || txn.Code != wire.OK {
 		return
 	}
-	if txn.Op == wire.OpCloseSession {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if txn.Op == prepare.OpEndSession && c.phase == closing {
+		return // It asked for this, and the last step answers it.
+	}
+	if prepare.EndsSession(txn.Op) {
 		c.log().Info("closing a client whose session has expired", "timeout", c.timeout)
 	}
-	c.close()
+	c.closeLocked()
 }
 
 // Synced answers every sync up to this ticket.
@@ -83,6 +88,11 @@ func (h *Hub) Serving(serving bool) {
 // Reset switches to another tree. Watches have missed its changes, so every session must reconnect.
 func (h *Hub) Reset(t *tree.Tree) {
 	h.tree.Store(t)
+	h.Dismiss()
+}
+
+// Dismiss closes the connection of every session, so that its client tries another member.
+func (h *Hub) Dismiss() {
 	for _, c := range h.all() {
 		c.mu.Lock()
 		if c.phase != greeting {
@@ -95,18 +105,9 @@ func (h *Hub) Reset(t *tree.Tree) {
 	h.syncs = nil
 }
 
-// Active appends the sessions that showed life since the last call. Silence
-// that the server imposed counts as life; not reading one's replies does not.
-func (h *Hub) Active(into []wire.SessionID) []wire.SessionID {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for id, c := range h.sessions {
-		if c.active.Load() && c.active.Swap(false) || c.heldByServer.Load() {
-			into = append(into, id)
-		}
-	}
-	return into
-}
+// Congested reports whether the audit log has fallen so far behind that no more
+// should be applied: slower writes are better than unrecorded ones.
+func (h *Hub) Congested() bool { return h.options.Audit != nil && h.options.Audit.Full() }
 
 // Connected reports whether a connection is still open.
 func (h *Hub) Connected(id tree.ConnID) bool {

@@ -6,8 +6,11 @@
 // the cheap reads that came behind it; applying the write answers them all. Any
 // other request stays in the transport's buffer until that queue is empty.
 //
+// Output leaves the queue only while the session's lease holds: see package lease.
+//
 // Locks are taken in this order: the replica's, Conn.mu, the tree's, the watch
-// table's, the outbox's. The Hub's own locks are never held while taking another.
+// table's, the outbox's, the lease table's. The Hub's own locks are never held
+// while taking another.
 package conn
 
 import (
@@ -17,6 +20,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/transport"
 	"github.com/zabra/zabra/tree"
@@ -43,11 +47,12 @@ type Conn struct {
 	meter    *meter
 	watcher  *watch.Watcher
 	out      outbox
+	lease    lease.Lease
 	sasl     sasl.ServerExchange
 
 	identities   atomic.Pointer[identities] // so that events can be filtered without mu
 	listed       atomic.Bool                // the handshake is complete
-	active       atomic.Bool                // the client showed life since the hub last asked
+	active       atomic.Bool                // the client showed life since the last sweep
 	heldByServer atomic.Bool                // input is stalled through no fault of the client
 	deadline     atomic.Int64               // on the hub's clock; 0 for none
 
@@ -60,8 +65,9 @@ type Conn struct {
 
 	mu           sync.Mutex // guards the rest
 	phase        phase
-	hasReadOnly  bool   // the client's handshake had that field
-	seq          uint32 // of the last write forwarded
+	submitted    time.Duration // the handshake, on the hub's clock
+	hasReadOnly  bool          // the client's handshake had that field
+	seq          uint32        // of the last write forwarded
 	appliedSeq   uint32
 	syncedTicket uint64
 	pending      pendingQueue
@@ -83,6 +89,7 @@ func (c *Conn) Closed() {
 	c.abandon()
 	c.mu.Unlock()
 	c.out.close()
+	c.lease.End()
 	c.hub.remove(c)
 
 	const removableAtOnce = 1000
@@ -121,12 +128,6 @@ func (c *Conn) Deliver(zxid wire.Zxid, event wire.EventType, path string, acl []
 	}
 	c.hub.incidents.eventBytes.Add(int64(size))
 	c.out.flushSoon()
-}
-
-func (c *Conn) showLife() {
-	if !c.active.Load() {
-		c.active.Store(true)
-	}
 }
 
 // close ends the connection without another byte. The session lives on.

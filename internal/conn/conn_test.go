@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/session"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/tree"
@@ -25,6 +26,7 @@ type rig struct {
 func (r *rig) Submit([]byte)           { r.submissions++ }
 func (r *rig) Sync() uint64            { r.ticket++; return r.ticket }
 func (r *rig) Resume()                 { r.resumes++ }
+func (*rig) Wake()                     {}
 func (*rig) Finish()                   {}
 func (*rig) Write([]byte) bool         { return true }
 func (*rig) Pause()                    {}
@@ -43,6 +45,7 @@ func openSession(t *testing.T) *rig {
 	}
 	r := &rig{hub: NewHub(Options{
 		Logger: slog.New(slog.DiscardHandler), Auth: schemes, SessionIDs: session.NewIDs(1, time.Now()), Limits: settings.Limits,
+		Leases: lease.NewTable(), MinSessionTimeout: time.Hour, MaxSessionTimeout: time.Hour,
 	})}
 	r.hub.replica = r
 	r.hub.Reset(tree.New(tree.Options{}))

@@ -95,7 +95,7 @@ func (c *Conn) openSession(hello *wire.Handshake) {
 	if !c.negotiate(hello) {
 		return
 	}
-	c.phase = opening
+	c.phase, c.submitted = opening, c.hub.now()
 	if hello.Session != 0 {
 		c.hub.incidents.resumes.Add(1)
 		copy(c.password[:], hello.Password)
@@ -119,6 +119,7 @@ func (c *Conn) sessionDecided(txn *tree.Txn) {
 		return
 	}
 	if txn.Code == wire.OK {
+		c.beginLease()
 		c.welcome()
 		c.link.Resume()
 	} else {

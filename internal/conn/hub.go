@@ -18,10 +18,12 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// Replica takes the requests that need the leader. Neither call blocks.
+// Replica takes the requests that need the leader. No call blocks.
 type Replica interface {
 	Submit(requests []byte)
 	Sync() (ticket uint64)
+	// Wake says that the lease table wants to report at once.
+	Wake()
 }
 
 // Hub holds all of a server's client connections. It implements replica.Clients.
@@ -29,7 +31,7 @@ type Hub struct {
 	options Options
 	logger  *slog.Logger // drops a message that repeats too often
 	replica Replica
-	started time.Time
+	started time.Time // when the hub's clock read 0
 	watches *watch.Table
 	buffers bufferPool
 	meters  []meter
@@ -74,7 +76,7 @@ func NewHub(options Options) *Hub {
 	h := &Hub{
 		options:     options,
 		logger:      slog.New(newThrottle(options.Logger.Handler())),
-		started:     time.Now(),
+		started:     time.Now().Add(-options.Leases.Now()),
 		watches:     watch.NewTable(),
 		meters:      newMeters(),
 		outputLimit: int64(max(1, options.Limits.BufferedBytes.Value/4)),
@@ -107,7 +109,7 @@ func (h *Hub) Close() {
 // Tree is the tree that clients read.
 func (h *Hub) Tree() *tree.Tree { return h.tree.Load() }
 
-func (h *Hub) now() time.Duration { return time.Since(h.started) }
+func (h *Hub) now() time.Duration { return h.options.Leases.Now() }
 
 func (h *Hub) background(job func()) { h.jobs.Go(job) }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/zabra/zabra/internal/auth"
 	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/session"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
@@ -17,6 +18,7 @@ type Options struct {
 	Logger     *slog.Logger
 	Auth       *auth.Registry
 	SessionIDs *session.IDs
+	Leases     *lease.Table // shared with the replica; its clock is the hub's
 	Limits     config.Limits
 
 	MinSessionTimeout, MaxSessionTimeout time.Duration
@@ -31,8 +33,6 @@ type Options struct {
 	TakesSessions func() bool
 	// ReadOnly reports whether a member without a quorum may serve its last state.
 	ReadOnly func() bool
-	// LastLeaderContact is asked while there is no leader. Without it, the moment of the loss counts.
-	LastLeaderContact func() time.Time
 
 	// SASL starts the server's side of one exchange.
 	SASL func() sasl.ServerExchange

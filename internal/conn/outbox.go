@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -228,6 +229,10 @@ func (o *outbox) writeAndUnlock() {
 			c.hub.background(o.writeInBackground)
 			return
 		}
+		if !c.maySend(o.output()) {
+			o.writing = false
+			return
+		}
 		next := o.pop()
 		frames := o.uncounted
 		o.uncounted = Frames{}
@@ -248,6 +253,13 @@ func (o *outbox) writeAndUnlock() {
 			o.drainedEarly = false
 		}
 	}
+}
+
+func (o *outbox) output() lease.Output {
+	if o.size.Load() > int64(o.events) {
+		return lease.Replies
+	}
+	return lease.OnlyEvents
 }
 
 func (o *outbox) pop() segment {

@@ -185,12 +185,14 @@ func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome) (answered bool) {
 		return false
 	}
 	p := c.pending.pop()
+	c.noteEphemerals(txn)
 	c.out.end(prepare.AppendReply(c.out.begin(), p.xid, txn, outcomes))
 	if audit := c.hub.options.Audit; audit != nil {
 		audit.Write(c.auditClient(), txn, prepare.RequestPath(p.op, p.body))
 	}
 	c.retire(&p)
 	if p.op == wire.OpCloseSession {
+		c.lease.End()
 		c.finishLocked() // Before the flush is asked for, which another goroutine may do at once.
 	}
 	c.answerDeferred()

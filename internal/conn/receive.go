@@ -69,7 +69,7 @@ func (c *Conn) step(input []byte) (consumed int, stall bool) {
 	case c.phase >= closing:
 		return len(input), false
 	case c.busy || c.phase == opening:
-		c.heldByServer.Store(true)
+		c.holdInput()
 		return 0, true
 	case c.phase == greeting:
 		return c.greet(input)
@@ -268,7 +268,7 @@ func (c *Conn) awaitIdle() bool {
 
 func (c *Conn) stallUntilPending(atMost int) {
 	c.resumeAt = atMost
-	c.heldByServer.Store(true)
+	c.holdInput()
 }
 
 // awaitLeader reports whether the server has no leader. If so, input resumes when it has one.
@@ -277,6 +277,6 @@ func (c *Conn) awaitLeader() bool {
 		return false
 	}
 	// Hub.Serving stores, then looks for held connections; so hold, then look again.
-	c.heldByServer.Store(true)
+	c.holdInput()
 	return !c.hub.serving.Load()
 }

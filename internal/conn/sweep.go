@@ -33,7 +33,8 @@ func (h *Hub) sweepUntilStopped() {
 }
 
 func (h *Hub) sweep(conns []*Conn) {
-	leaderless, silence := h.leaderSilence()
+	leaderless := !h.serving.Load()
+	waited := h.leaderlessFor() // Read second, since Serving stores it first.
 	h.askStanding()
 	h.forgetDeparted()
 	now := h.now()
@@ -55,29 +56,18 @@ func (h *Hub) sweep(conns []*Conn) {
 			c.close()
 		case listed && h.refusesSessions.Load():
 			c.close()
+		case c.lease.Overdue():
+			c.log().Warn("closing a client whose session the leader has not confirmed in time", "timeout", c.timeout)
+			c.close()
 		case !leaderless || listed && c.readOnly:
 		case !listed:
 			c.stopWaitingForLeader()
-		// The client must learn that it is cut off before a leader elsewhere can expire it.
-		case silence+sweepInterval > min(c.timeout/3, leaderPatience):
+		// The client should move while its session still has time.
+		case waited+sweepInterval > min(c.timeout/3, leaderPatience):
 			c.log().Warn("closing a client because this server has no leader")
 			c.close()
 		}
 	}
-}
-
-// leaderSilence reports whether there is no leader, and how long ago one was last heard.
-func (h *Hub) leaderSilence() (leaderless bool, silence time.Duration) {
-	if h.serving.Load() {
-		return false, 0
-	}
-	silence = h.leaderlessFor()
-	if h.options.LastLeaderContact != nil {
-		if contact := h.options.LastLeaderContact(); !contact.IsZero() {
-			silence = max(silence, time.Since(contact))
-		}
-	}
-	return !h.serving.Load(), silence
 }
 
 // stopWaitingForLeader ends a handshake's wait once no leader is expected soon.

@@ -27,7 +27,7 @@ type conn struct {
 }
 
 func (n *Network) newConn(socket net.Conn) *conn {
-	c := &conn{progress: make(chan struct{}, 1), ourWelcome: welcome{level: n.options.Level, nonce: rand.Uint64()}}
+	c := &conn{progress: make(chan struct{}, 1), ourWelcome: welcome{level: n.ownLevel(), nonce: rand.Uint64()}}
 	c.spool = sockets.NewSpool(socket, func(err error) {
 		if err != nil {
 			socket.Close() // so that the reader learns of it

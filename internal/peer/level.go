@@ -44,6 +44,13 @@ func (n *Network) RequireLevel(level wire.FeatureLevel) {
 	}
 }
 
+// ownLevel is never below the requirement, which comes from what this member holds.
+func (n *Network) ownLevel() wire.FeatureLevel {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return max(n.options.Level, n.required)
+}
+
 // checkLevel remembers a process that it refuses. Where we speak first, we learn
 // a level too late to object: the peer would take a refusal for a message. So it
 // hears the reason on its next connection. The caller holds mu.

@@ -32,6 +32,8 @@ type Options struct {
 	MaxNeverUsed time.Duration
 	// MaxReaped bounds what one call of ReapCandidates returns. 0 is no bound.
 	MaxReaped int
+	// StepNodes lets a test end small sessions in steps, of this many nodes.
+	StepNodes int
 	Logger    *slog.Logger // nil for none
 }
 
@@ -46,6 +48,10 @@ type Preparer struct {
 	sessions map[wire.SessionID]*session // those met so far, until their close is applied
 	closing  queue[wire.SessionID]
 	config   []byte // the data of /zookeeper/config
+	level    wire.FeatureLevel
+
+	endings        []ending // the first takes its steps
+	lastEndingStep wire.Zxid
 
 	// The request in hand.
 	txn    tree.Txn
@@ -67,6 +73,7 @@ func New(t *tree.Tree, options Options) *Preparer {
 		quotas:   quotaLedger{pending: map[*tree.Quota]usage{}},
 		sessions: map[wire.SessionID]*session{},
 		config:   t.Peek(tree.ConfigPath).Data(),
+		level:    t.FeatureLevel(),
 		caller:   caller{registry: options.Auth},
 	}
 }
@@ -97,7 +104,7 @@ func (p *Preparer) Prefetch(requests []byte) (left int) {
 
 // Prepare takes any request but a reconfig, which it refuses as disabled.
 func (p *Preparer) Prepare(batch []byte, r *Request, zxid wire.Zxid, now int64) (extended []byte, taken bool) {
-	if r.Op == wire.OpCreateSession || r.Op == OpResumeSession {
+	if IsHandshake(r.Op) {
 		return p.handshake(batch, r, zxid, now)
 	}
 	s := p.admit(r, zxid, now)
@@ -106,7 +113,7 @@ func (p *Preparer) Prepare(batch []byte, r *Request, zxid wire.Zxid, now int64) 
 	}
 	switch r.Op {
 	case wire.OpCloseSession:
-		p.closeSession(s)
+		p.end(s)
 	case wire.OpReconfig:
 		p.txn.Code = wire.ErrReconfigDisabled
 	default:

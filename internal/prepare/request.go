@@ -11,6 +11,9 @@ import (
 // OpResumeSession moves a session to a new connection. It is Zabra's own, and no client may send it.
 const OpResumeSession wire.Op = -12
 
+// IsHandshake reports whether an op opens or resumes a session.
+func IsHandshake(op wire.Op) bool { return op == wire.OpCreateSession || op == OpResumeSession }
+
 // Request is a write on its way to the leader.
 type Request struct {
 	Session    wire.SessionID

@@ -2,7 +2,7 @@ package prepare
 
 import (
 	"crypto/subtle"
-	"slices"
+	"time"
 
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
@@ -21,7 +21,7 @@ func (p *Preparer) session(id wire.SessionID) *session {
 	s := p.sessions[id]
 	if s == nil {
 		if record, ok := p.tree.Session(id); ok {
-			s = &session{Session: record}
+			s = &session{Session: record, closed: IsEnding(record)}
 			p.sessions[id] = s
 		}
 	}
@@ -35,10 +35,14 @@ func (s *session) expects(r *Request) bool {
 }
 
 func (s *session) noteEphemeral(path string, zxid, applied wire.Zxid) {
+	s.forgetRecent(applied)
+	s.recent.push(zxid, path)
+}
+
+func (s *session) forgetRecent(applied wire.Zxid) {
 	for more := true; more; {
 		_, more = s.recent.popThrough(applied)
 	}
-	s.recent.push(zxid, path)
 }
 
 // handshake opens or resumes a session. An id that is taken, a wrong password, and
@@ -71,8 +75,8 @@ func (s *session) hasPassword(password []byte) bool {
 	return s != nil && subtle.ConstantTimeCompare(s.Password[:], password) == 1
 }
 
-// Expire closes a session on the leader's behalf, unless it is closed or closing.
-// The transaction's Op is wire.OpCloseSession, and its Conn 0.
+// Expire ends a session on the leader's behalf, unless it is closed or closing.
+// The transaction's Conn is 0.
 func (p *Preparer) Expire(batch []byte, id wire.SessionID, zxid wire.Zxid, now int64) (extended []byte, taken bool) {
 	s := p.session(id)
 	if !s.isOpen() {
@@ -80,24 +84,14 @@ func (p *Preparer) Expire(batch []byte, id wire.SessionID, zxid wire.Zxid, now i
 	}
 	p.begin(wire.OpCloseSession, zxid, now)
 	p.txn.Session = id
-	p.closeSession(s)
+	p.end(s)
 	return p.finish(batch)
 }
 
-// closeSession lists each deletion, since replay over a fuzzy snapshot could not work them out.
-func (p *Preparer) closeSession(s *session) {
-	paths := p.tree.PeekEphemerals(s.ID)
-	for _, recent := range s.recent.live() {
-		paths = append(paths, recent.value)
+// Owner returns the connection that will own an open session, and the session's timeout.
+func (p *Preparer) Owner(id wire.SessionID) (conn tree.ConnID, timeout time.Duration) {
+	if s := p.session(id); s.isOpen() {
+		return s.Owner, s.Timeout
 	}
-	slices.Sort(paths)
-	p.txn.Effects = slices.Grow(p.txn.Effects, len(paths)+1)
-	for _, path := range paths {
-		if n := p.nodes.node(path); n.owner == s.ID {
-			p.remove(n)
-		}
-	}
-	p.emit(tree.Effect{Kind: tree.CloseSession})
-	s.closed = true
-	p.closing.push(p.txn.Zxid, s.ID)
+	return 0, 0
 }

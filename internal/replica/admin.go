@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zabra/zabra/internal/replica/disk"
+	"github.com/zabra/zabra/internal/replica/leader"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -21,7 +23,7 @@ func (r *Replica) Status() Status {
 }
 
 // Expiries lists the sessions by time of expiry. Only a leader has any.
-func (r *Replica) Expiries() []ExpiryBucket {
+func (r *Replica) Expiries() []leader.ExpiryBucket {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.core.Expiries()
@@ -32,9 +34,9 @@ func (r *Replica) Expiries() []ExpiryBucket {
 func (r *Replica) ExpireSession(ctx context.Context, id wire.SessionID) error {
 	var askedIn uint64 // an election loses the request
 	return r.await(ctx, func() bool {
-		_, open := r.core.tree.Session(id)
-		if open && r.core.serving && askedIn != r.core.counters.Elections {
-			askedIn = r.core.counters.Elections
+		_, open := r.core.machine.Tree().Session(id)
+		if open && r.core.standing.inStep && askedIn != r.core.elections.count {
+			askedIn = r.core.elections.count
 			r.core.Expire(id)
 			r.signal()
 		}
@@ -55,13 +57,13 @@ func (r *Replica) TransferLeadership(ctx context.Context, to wire.ServerID) erro
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, transferTimeout, fmt.Errorf("server %d did not become the leader: is it up and in step?", to))
 	defer cancel()
-	return r.await(ctx, func() bool { return r.core.serving && r.core.leader == to })
+	return r.await(ctx, func() bool { return r.core.standing.serving && r.core.standing.leader == to })
 }
 
 // Snapshot takes a snapshot now, and waits until it is durable.
-func (r *Replica) Snapshot(ctx context.Context) (info SnapshotInfo, err error) {
-	var result func() (SnapshotInfo, bool, error)
-	r.do(func() { result = r.core.RequestSnapshot() })
+func (r *Replica) Snapshot(ctx context.Context) (info disk.SnapshotInfo, err error) {
+	var result func() (disk.SnapshotInfo, bool, error)
+	r.do(func() { result = r.core.log.RequestSnapshot() })
 	if result == nil {
 		return info, ErrClosed
 	}
@@ -70,7 +72,7 @@ func (r *Replica) Snapshot(ctx context.Context) (info SnapshotInfo, err error) {
 		return ended
 	})
 	if err = cmp.Or(stopped, err); err != nil {
-		return SnapshotInfo{}, err
+		return disk.SnapshotInfo{}, err
 	}
 	return info, nil
 }

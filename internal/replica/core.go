@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/replica/disk"
+	"github.com/zabra/zabra/internal/replica/leader"
+	"github.com/zabra/zabra/internal/replica/machine"
+	"github.com/zabra/zabra/internal/replica/membership"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
@@ -18,6 +19,10 @@ import (
 
 // TickInterval is how often a Core wants Tick.
 const TickInterval = 50 * time.Millisecond
+
+// batchBytes is the size at which a batch takes no more. It also bounds what
+// one step prepares or applies, and so how long the core lock is held.
+const batchBytes = 64 << 10
 
 // ErrClosed reports the use of a member that has been closed.
 var ErrClosed = errors.New("the server has stopped")
@@ -36,71 +41,36 @@ type Env struct {
 }
 
 // Core is a member without its goroutines. Submit and Sync may be called at any
-// time. The other methods must not overlap: that is the core lock.
+// time. The other methods, and those of its Log, must not overlap: that is the core lock.
 //
-// After any call, call Step until it has no more to do, and start whatever
-// BeginFlush, NextJob and NextFetch return.
+// After any call, call Step until it has no more to do, and run the work that the Log has queued.
 type Core struct {
-	inbox inbox
-
 	options Options
 	env     Env
 	logger  *slog.Logger
-	random  *rand.Rand
 	err     error // once set, nothing more is sent, written or applied
 
+	log     *disk.Log
+	machine *machine.Machine
+	leader  *leader.Leader // nil unless it leads, and is in step
 	node    *zab.Node
-	state   zab.State
-	members membership
-	linked  []wire.ServerID
 
-	store         *store.Store
-	log           *txnlog.Log
-	tree          *tree.Tree
-	last, applied wire.Zxid
-	unapplied     batchQueue
-	txns          [tree.PrefetchWidth]tree.Txn // scratch
-	message       []byte                       // scratch
-	parts         [2][]byte                    // scratch
+	peers     peers
+	members   membership.Tracker
+	digests   machine.Digests
+	forwarder forwarder
+	rounds    rounds
+	reports   reports
+	standing  standing
+	elections elections
 
-	established bool
-	leader      wire.ServerID // while established
-	readyAt     wire.Zxid     // it serves once it has applied this
-	serving     bool
-	leading     *leadership // while it serves as leader
-
-	origin     origin
-	deliveries []delivery // at the leader, in order of arrival
-	syncs      syncs
-	flusher    flusher
-	snapshots  snapshots
-	transfers  transfers
-	digests    digests
-	jobs       []*Job
-	activity   activity
-	journal
-	counters Counters
-	output   bool // the clients have something to flush
-}
-
-// NewCore recovers a member's data, and calls Clients.Reset.
-func NewCore(options Options, env Env) (*Core, error) {
-	options = options.withDefaults()
-	env.BatchBytes = cmp.Or(env.BatchBytes, batchBytes)
-	c := &Core{
-		options: options, env: env, logger: options.Logger, random: rand.New(rand.NewPCG(env.Seed, 0)),
-		transfers: transfers{readers: map[wire.ServerID]*logReader{}, senders: map[wire.ServerID]*Sender{}},
-		counters:  Counters{LastProposalSize: -1, MinProposalSize: -1, MaxProposalSize: -1},
-	}
-	if err := c.recover(); err != nil {
-		if c.store != nil {
-			c.store.Close()
-		}
-		return nil, err
-	}
-	c.since = env.Now()
-	c.beginElection("this server started")
-	return c, nil
+	proposals     leader.Counters
+	catchUps      CatchUps
+	comparedAt    time.Time
+	told          toldMembers
+	congestionEnd func()   // set while the clients hold up applying
+	appended      tree.Txn // scratch
+	output        bool     // the clients have something to flush
 }
 
 // Outcome is what a Step leaves to its caller.
@@ -112,22 +82,67 @@ type Outcome struct {
 // Step does a bounded amount of the work that is waiting.
 func (c *Core) Step() Outcome {
 	if c.err != nil {
-		c.inbox.take(nil)
+		c.forwarder.collect()
+		c.forwarder.discard()
 		return Outcome{}
 	}
-	c.collect()
 	c.forward()
-	c.propose()
+	c.reportUrgently()
+	if c.leader != nil {
+		c.leader.Propose()
+	}
 	c.node.Advance()
+	c.rounds.finish()
 	c.apply()
-	c.beginServing()
-	c.answerSyncs()
-	c.considerSnapshot()
+	c.machine.Notify()
+	c.comeIntoStep()
+	if c.standing.lag.reach(c.machine.Applied()) {
+		c.updateServing()
+	}
+	c.log.Release()
+	c.log.ConsiderSnapshot(c.machine.Tree())
 
-	more := c.canApply() || c.canPropose() || c.canForward() || c.serving && c.syncs.sent < c.syncs.asked
+	more := c.canApply() || c.leader != nil && c.leader.CanPropose() || c.canForward() || c.rounds.begun || c.canHurry()
 	outcome := Outcome{More: more && c.err == nil, Output: c.output}
 	c.output = false
 	return outcome
+}
+
+func (c *Core) canApply() bool {
+	return c.machine.Applied() < c.node.Committed() && c.congestionEnd == nil && c.err == nil
+}
+
+func (c *Core) apply() {
+	for bytes := 0; bytes < c.env.BatchBytes && c.clientsKeepUp() && c.canApply(); {
+		b := c.log.After(c.machine.Applied())
+		if err := c.machine.Apply(txnlog.Batch(b)); err != nil {
+			c.fail("apply a batch", err)
+			return
+		}
+		bytes, c.output = bytes+len(b.Payload), true
+		c.log.Applied(b)
+		if c.leader != nil {
+			c.leader.Applied(b.Last)
+		}
+		if c.members.Applied(b.Last) {
+			c.membersChanged()
+		}
+		c.digests.Share()
+	}
+	c.forwarder.settle(c.machine.Applied())
+}
+
+// clientsKeepUp takes congestion for a disk at work, so that a hung audit log ends the member's role too.
+func (c *Core) clientsKeepUp() bool {
+	congested := c.options.Clients.Congested()
+	switch {
+	case congested && c.congestionEnd == nil:
+		c.congestionEnd = c.node.AwaitDisk()
+	case !congested && c.congestionEnd != nil:
+		c.congestionEnd()
+		c.congestionEnd = nil
+	}
+	return !congested
 }
 
 // Tick does what depends on the time.
@@ -135,67 +150,47 @@ func (c *Core) Tick() {
 	if c.err != nil {
 		return
 	}
-	now := c.env.Now()
+	now, hadRole := c.env.Now(), c.standing.established
 	c.node.Tick(now)
-	c.markIfIdle(now)
-	c.considerPurge()
-	if !c.serving {
-		c.logWaiting(now)
-		return
+	if hadRole && c.node.DiskStalled() {
+		c.options.Clients.Dismiss()
 	}
-	c.noteContact(now)
-	c.reportActivity(now)
-	if c.leading != nil {
-		c.expireSessions()
-		c.reapNodes(now)
-		c.askForDigests(now)
-		c.releaseSenders()
+	c.log.Tick(c.node.Committed())
+	c.reportRegularly(now)
+	c.updateServing()
+	if !c.standing.serving {
+		c.elections.logWaiting(now, c.standing.since, func() string { return c.waiting(c.node.Status()) })
+	}
+	if c.leader != nil {
+		c.leader.Tick()
+		c.compareTrees(now)
+		c.log.ReleaseSenders(c.node.Serves)
 	}
 }
 
-// LinkUp reports a new link to a peer.
-func (c *Core) LinkUp(id wire.ServerID) {
+// Log returns the part whose work the caller runs. After Err it must run no more.
+func (c *Core) Log() *disk.Log { return c.log }
+
+// WriteDue reports whether a write to the disk is waiting to begin, and how long the flush delay still holds it back.
+func (c *Core) WriteDue() (wait time.Duration, due bool) {
 	if c.err != nil {
-		return
+		return 0, false
 	}
-	if at, found := slices.BinarySearch(c.linked, id); !found {
-		c.linked = slices.Insert(c.linked, at, id)
-	}
-	c.shareMembers(id)
-	c.node.LinkUp(id)
+	return c.log.WriteDue(c.standing.inStep)
 }
 
-// LinkDown reports the end of a link.
-func (c *Core) LinkDown(id wire.ServerID, cause error) {
-	c.linked = slices.DeleteFunc(c.linked, func(each wire.ServerID) bool { return each == id })
-	delete(c.digests.others, id)
-	if c.err == nil {
-		c.node.LinkDown(id, cause.Error())
-	}
-}
-
-// Retire prepares for Close: a leader hands over, and then stops Leading.
+// Retire prepares for Stop: a leader hands over, and then stops Leading.
 func (c *Core) Retire() { c.node.Retire() }
 
 // Err returns what stopped the member, if anything has.
 func (c *Core) Err() error { return c.err }
 
-// Store returns the member's data directories.
-func (c *Core) Store() *store.Store { return c.store }
-
-// Close releases the data directories. Flushes, jobs and transfers must have ended.
-func (c *Core) Close() error {
-	var err error
-	if c.err == nil {
-		err = c.log.Mark(c.node.Committed())
-	}
+// Stop ends the member, once none of the Log's work is running. Call the result
+// outside the core lock, to release the data directories.
+func (c *Core) Stop() (release func() error) {
+	healthy := c.err == nil
 	c.err = cmp.Or(c.err, ErrClosed)
-	for _, job := range c.jobs {
-		job.Abort()
-	}
-	c.jobs = nil
-	c.closeSenders()
-	return errors.Join(err, c.store.Close())
+	return c.log.Stop(c.node.Committed(), healthy)
 }
 
 // fail stops the member for good. After a storage error, memory may hold what
@@ -206,36 +201,6 @@ func (c *Core) fail(doing string, err error) {
 	}
 	c.err = fmt.Errorf("cannot %s: %w", doing, err)
 	c.logger.Error("this server stops, and acknowledges nothing more", "error", c.err)
-	c.stopServing()
-	for _, id := range c.linked {
-		c.env.Links.Drop(id, c.err)
-	}
-}
-
-func (c *Core) standalone() bool { return len(c.options.Members.Members) == 0 }
-
-// beginServing waits for the tree to hold all that the epoch began with: only
-// then can writes be prepared, and is it known which requests to send again.
-func (c *Core) beginServing() {
-	if c.serving || !c.established || c.applied < c.readyAt || c.err != nil {
-		return
-	}
-	c.serving = true
-	c.endElection()
-	if c.leader == c.options.ID {
-		c.beginLeading()
-	}
-	c.origin.rewind(c.options.Clients)
-	c.syncs.rewind()
-	c.reportMembers()
-	c.options.Clients.Serving(true)
-	c.output = true
-}
-
-func (c *Core) stopServing() {
-	c.established, c.leading = false, nil
-	if c.serving {
-		c.serving, c.since = false, c.env.Now()
-		c.options.Clients.Serving(false)
-	}
+	c.loseLeader()
+	c.peers.leave(c.err)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/peer"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/internal/store"
@@ -35,7 +36,8 @@ func (r *recorder) update(f func()) {
 }
 
 func (r *recorder) NodeChanged(wire.Zxid, wire.EventType, string, []wire.ACL) {}
-func (r *recorder) Active(into []wire.SessionID) []wire.SessionID             { return into }
+func (r *recorder) Congested() bool                                           { return false }
+func (r *recorder) Dismiss()                                                  {}
 func (r *recorder) Connected(tree.ConnID) bool                                { return true }
 func (r *recorder) Synced(ticket uint64)                                      { r.update(func() { r.synced = ticket }) }
 func (r *recorder) Serving(serving bool)                                      { r.update(func() { r.serving = serving }) }
@@ -85,7 +87,7 @@ func (s *server) start() {
 	var err error
 	if len(options.Members.Members) > 0 {
 		// The long timeout is for a loaded machine. A closed link is noticed at once.
-		s.network, err = peer.Listen(peer.Options{ID: options.ID, Members: options.Members, AcceptUnlisted: options.Reconfig, Timeout: patience})
+		s.network, err = peer.Listen(peer.Options{ID: options.ID, Level: feature.Highest, Members: options.Members, AcceptUnlisted: options.Reconfig, Timeout: patience})
 		if err != nil {
 			s.t.Fatal(err)
 		}

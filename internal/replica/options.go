@@ -8,8 +8,11 @@ import (
 	"math"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/peer"
 	"github.com/zabra/zabra/internal/prepare"
+	"github.com/zabra/zabra/internal/replica/machine"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/tree"
@@ -20,21 +23,16 @@ import (
 // Flush are called under the core lock, and must neither block nor call back
 // (except for Submit and Sync, which never take that lock).
 type Clients interface {
-	tree.Observer
-	// Applied reports every live or catch-up transaction, in order, after the
-	// tree's locks are released. Both arguments are borrowed.
-	Applied(txn *tree.Txn, outcomes []tree.Outcome)
+	machine.Clients
+	// Congested reports whether applying must pause for a while.
+	Congested() bool
 	// Synced says that every Sync up to this ticket is satisfied.
 	Synced(ticket uint64)
 	// Serving says that the member has an established leader and is up to
 	// date, or has lost it.
 	Serving(serving bool)
-	// Reset hands over the first tree, or one that replaces it: close every
-	// connection, and use this tree from now on. The replica has already
-	// registered Clients as its observer.
-	Reset(t *tree.Tree)
-	// Active appends the sessions that showed life since the last call.
-	Active(into []wire.SessionID) []wire.SessionID
+	// Dismiss closes every connection, so that the clients move to other members.
+	Dismiss()
 	// Connected reports whether a connection is still open. Requests of those
 	// that are gone are not resent.
 	Connected(conn tree.ConnID) bool
@@ -54,7 +52,9 @@ type Network interface {
 // Links is the part of a Network that is called under the core lock.
 type Links interface {
 	Send(id wire.ServerID, parts ...[]byte)
-	LastHeard(id wire.ServerID) time.Time
+	SendExpress(id wire.ServerID, parts ...[]byte)
+	Level(id wire.ServerID) wire.FeatureLevel
+	RequireLevel(wire.FeatureLevel)
 	Drop(id wire.ServerID, cause error)
 	SetMembers(member.Config)
 	SetEnsemble(id uint64)
@@ -74,8 +74,12 @@ type Options struct {
 	// ForceVote is the operator's override: vote although this member lost its
 	// data, at the risk of losing acknowledged writes.
 	ForceVote bool
+	// MaxLevel holds the feature level back. Zero is the highest.
+	MaxLevel wire.FeatureLevel
 
 	Clients Clients
+	// Leases holds those of the clients' sessions.
+	Leases *lease.Table
 	// Network is nil for a standalone server. The replica starts it; the caller
 	// closes it, after the replica.
 	Network Network
@@ -86,7 +90,7 @@ type Options struct {
 
 	Tick        time.Duration // tickTime: the width of a session expiry bucket (2 s)
 	InitTimeout time.Duration // initLimit ticks: synchronization may stall this long (20 s)
-	SyncTimeout time.Duration // syncLimit ticks: a flush may stall this long (10 s)
+	SyncTimeout time.Duration // syncLimit ticks: the disk may stall, or the tree lag, this long (10 s)
 
 	FlushDelay time.Duration // a flush waits this long for more writes (0)
 	MaxBatch   int           // with FlushDelay, this many waiting transactions flush at once (no limit)
@@ -119,6 +123,10 @@ type Hooks struct {
 
 func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.MaxLevel = cmp.Or(o.MaxLevel, feature.Highest)
+	if o.Leases == nil {
+		o.Leases = lease.NewTable()
+	}
 	o.MinVoters = cmp.Or(o.MinVoters, 2)
 	o.Tick = cmp.Or(o.Tick, 2*time.Second)
 	o.InitTimeout = cmp.Or(o.InitTimeout, 10*o.Tick)

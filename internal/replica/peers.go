@@ -1,81 +1,96 @@
 package replica
 
 import (
-	"context"
-	"io"
-	"time"
+	"log/slog"
+	"slices"
 
-	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
 
-// fetchRetryDelay keeps a member that cannot store a snapshot from asking without pause.
-const fetchRetryDelay = time.Second
+// peers is the member's end of its links.
+type peers struct {
+	links  Links
+	logger *slog.Logger
+	linked []wire.ServerID
+	left   bool // the member has failed, and says nothing more
+	// early holds what learners sent a leader whose own tree was not yet in step.
+	early []received
 
-// handler is the face that a Replica shows to the network. Its readers step the
-// core themselves, so an acknowledgement becomes a reply without a hand-off.
-type handler Replica
-
-func (h *handler) LinkUp(id wire.ServerID) {
-	(*Replica)(h).do(func() { h.core.LinkUp(id) })
+	header []byte    // scratch
+	parts  [2][]byte // scratch
 }
 
-func (h *handler) LinkDown(id wire.ServerID, cause error) {
-	(*Replica)(h).do(func() { h.core.LinkDown(id, cause) })
+type received struct {
+	from wire.ServerID
+	message
 }
 
-func (h *handler) Received(id wire.ServerID, message []byte) {
-	(*Replica)(h).do(func() { h.core.Receive(id, message) })
-}
-
-// Stream sends a snapshot: that is all that a peer opens a stream for.
-func (h *handler) Stream(id wire.ServerID, stream io.ReadWriteCloser) {
-	defer stream.Close()
-	r := (*Replica)(h)
-	var sender *Sender
-	r.do(func() {
-		if sender = r.core.NewSender(id, stream); sender != nil {
-			r.running.Add(1)
-		}
-	})
-	if sender == nil {
-		return
-	}
-	defer r.running.Done()
-	defer context.AfterFunc(r.ctx, func() { stream.Close() })()
-	if err := sender.Run(r.ctx); err != nil {
-		r.do(func() { r.core.SendFailed(sender, err) })
+func (p *peers) add(id wire.ServerID) {
+	if at, found := slices.BinarySearch(p.linked, id); !found {
+		p.linked = slices.Insert(p.linked, at, id)
 	}
 }
 
-func (r *Replica) runFetch(fetch *Fetch) {
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	r.running.Go(func() {
-		select {
-		case <-fetch.Cancelled():
-			cancel()
-		case <-ctx.Done():
-		}
-	})
-	staged, err := r.stage(ctx, fetch.Leader)
-	if err == nil {
-		defer staged.Abort()
-	} else {
-		select {
-		case <-time.After(fetchRetryDelay):
-		case <-ctx.Done():
-		}
-	}
-	r.do(func() { r.core.EndFetch(fetch, staged, err) })
+func (p *peers) remove(id wire.ServerID) {
+	p.linked = slices.DeleteFunc(p.linked, func(each wire.ServerID) bool { return each == id })
 }
 
-func (r *Replica) stage(ctx context.Context, leader wire.ServerID) (*store.Staged, error) {
-	stream, err := r.network.OpenStream(ctx, leader)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { stream.Close() })()
-	return r.Store().Stage(stream)
+func (p *peers) forgetEarly(from wire.ServerID) {
+	p.early = slices.DeleteFunc(p.early, func(r received) bool { return r.from == from })
 }
+
+func (p *peers) send(to wire.ServerID, header, payload []byte) {
+	if !p.left {
+		p.parts = [2][]byte{header, payload}
+		p.links.Send(to, p.parts[:]...)
+	}
+}
+
+func (p *peers) sendExpress(to wire.ServerID, header, payload []byte) {
+	if !p.left {
+		p.parts = [2][]byte{header, payload}
+		p.links.SendExpress(to, p.parts[:]...)
+	}
+}
+
+func (p *peers) tell(to wire.ServerID, m message) {
+	p.header = m.appendHeader(p.header[:0])
+	p.send(to, p.header, m.payload)
+}
+
+func (p *peers) tellExpress(to wire.ServerID, m message) {
+	p.header = m.appendHeader(p.header[:0])
+	p.sendExpress(to, p.header, m.payload)
+}
+
+func (p *peers) tellAll(m message) {
+	for _, id := range p.linked {
+		p.tell(id, m)
+	}
+}
+
+func (p *peers) drop(id wire.ServerID, cause error) {
+	if !p.left {
+		p.logger.Warn("closing the link to a peer", "peer", id, "cause", cause)
+		p.links.Drop(id, cause)
+	}
+}
+
+func (p *peers) leave(cause error) {
+	p.left = true
+	for _, id := range p.linked {
+		p.links.Drop(id, cause)
+	}
+}
+
+// noLinks is the Links of a standalone server.
+type noLinks struct{}
+
+func (noLinks) Send(wire.ServerID, ...[]byte)         {}
+func (noLinks) SendExpress(wire.ServerID, ...[]byte)  {}
+func (noLinks) Drop(wire.ServerID, error)             {}
+func (noLinks) Level(wire.ServerID) wire.FeatureLevel { return 0 }
+func (noLinks) RequireLevel(wire.FeatureLevel)        {}
+func (noLinks) SetMembers(member.Config)              {}
+func (noLinks) SetEnsemble(uint64)                    {}

@@ -1,120 +1,136 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 
+	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/replica/disk"
+	"github.com/zabra/zabra/internal/replica/leader"
+	"github.com/zabra/zabra/internal/replica/machine"
+	"github.com/zabra/zabra/internal/replica/membership"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"
 )
 
-func (c *Core) recover() error {
-	recovered, err := c.openStore()
-	if err != nil {
-		return err
+// NewCore recovers a member's data, and calls Clients.Reset. It waits for the disk.
+func NewCore(options Options, env Env) (*Core, error) {
+	options = options.withDefaults()
+	env.BatchBytes = cmp.Or(env.BatchBytes, batchBytes)
+	if env.Links == nil {
+		env.Links = noLinks{}
 	}
-	if c.state, err = decodeState(c.store.State()); err != nil {
-		return err
+	random := rand.New(rand.NewPCG(env.Seed, 0))
+	c := &Core{
+		options: options, env: env, logger: options.Logger, proposals: leader.NewCounters(),
+		peers:     peers{links: env.Links, logger: options.Logger},
+		members:   membership.Tracker{ID: options.ID, File: options.Members, Reconfig: options.Reconfig, Dial: env.Links.SetMembers},
+		reports:   reports{numbered: random.Uint64()}, // so that no confirmation fits a later process
+		elections: elections{logger: options.Logger, standalone: len(options.Members.Members) == 0, hook: options.Hooks.Elected},
 	}
-	if c.state.Repairing && c.standalone() && !c.options.ForceVote {
+	c.machine = machine.New(options.Clients, c.sessionChanged)
+	c.digests = machine.Digests{Machine: c.machine, Peers: digestPeers{c}, Logger: c.logger}
+
+	var recovered *store.Recovered
+	var err error
+	if c.log, recovered, err = disk.Open(c.logOptions(random), logOwner{c}); err != nil {
+		return nil, err
+	}
+	if err := c.join(recovered, random); err != nil {
+		c.log.Store().Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Core) logOptions(random *rand.Rand) disk.Options {
+	o := &c.options
+	othersSuffice := c.members.VotersOf(o.Members).IsQuorum(func(id wire.ServerID) bool { return id != o.ID })
+	return disk.Options{
+		Store: o.Store, MayDiscard: othersSuffice && !o.ForceVote,
+		FlushDelay: o.FlushDelay, SlowFlush: o.SlowFlush, MaxBatch: o.MaxBatch,
+		SnapCount: o.SnapCount, SnapBytes: o.SnapBytes, Patience: o.InitTimeout,
+		Flushed: o.Hooks.Flushed, Snapshotted: o.Hooks.Snapshotted,
+		Now: c.env.Now, Random: random, Logger: c.logger,
+	}
+}
+
+func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
+	o, state, now := &c.options, c.log.State(), c.env.Now()
+	if state.Repairing && c.members.Standalone() && !o.ForceVote {
 		return errors.New("this data directory lost its history, and only its ensemble can repair it")
 	}
-	if c.standalone() && len(c.state.Roster) > 1 {
+	if c.members.Standalone() && len(state.Roster) > 1 {
 		// Its history forks here. Under the old id, its higher epoch would win an
 		// election and erase what the others had acknowledged meanwhile.
-		c.logger.Warn("this data belonged to an ensemble; served standalone, it can never rejoin those members", "members", c.state.Roster)
-		c.state.Ensemble = c.random.Uint64() | 1
+		c.logger.Warn("this data belonged to an ensemble; served standalone, it can never rejoin those members", "members", state.Roster)
+		state.Ensemble = random.Uint64() | 1
 	}
 	if err := c.install(recovered); err != nil {
 		return err
 	}
-	c.node = zab.New(zab.Config{
-		ID: c.options.ID, State: c.state, Last: c.last, Committed: c.applied, Memberships: c.memberships(),
-		Seed: c.random.Uint64(), ForceVote: c.options.ForceVote, EpochLength: c.env.EpochLength,
-		InitTimeout: c.options.InitTimeout, SyncTimeout: c.options.SyncTimeout,
-	}, (*host)(c), c.env.Now())
-	if c.env.Links != nil {
-		c.env.Links.SetEnsemble(foundedEnsemble(c.state))
-	}
-	if c.options.ForceVote {
+	c.node = zab.NewAsync(zab.Config{
+		ID: o.ID, State: state, Last: c.log.Last(), Committed: c.machine.Applied(), Memberships: c.members.Memberships(),
+		Seed: random.Uint64(), ForceVote: o.ForceVote, EpochLength: c.env.EpochLength,
+		InitTimeout: o.InitTimeout, SyncTimeout: o.SyncTimeout,
+	}, zabHost{c}, now)
+	c.env.Links.SetEnsemble(disk.FoundedEnsemble(state))
+
+	if o.ForceVote {
 		c.logger.Warn("this server is told to vote even if it has lost data, which can lose acknowledged writes; turn that off once there is a leader")
 	}
-	c.logger.Info("recovered", "zxid", c.applied, "last", c.last, "snapshot", recovered.Snapshot, "replayed", recovered.Replayed)
+	if c.log.Level() > o.MaxLevel {
+		c.logger.Warn("zabra.maxFeatureLevel comes too late: a level is never lowered", "level", c.log.Level())
+	}
+	c.logger.Info("recovered", "zxid", c.machine.Applied(), "last", c.log.Last(), "snapshot", recovered.Snapshot, "replayed", recovered.Replayed)
+	c.standing.since = now
+	c.standing.lag.expect(now)
+	c.elections.begin(now, "this server started", c.log.Last())
 	return nil
-}
-
-// openStore gives up damaged data if the other voters can do without this one,
-// and so can repair it.
-func (c *Core) openStore() (recovered *store.Recovered, err error) {
-	c.store, recovered, err = store.Open(c.options.Store)
-	others := func(id wire.ServerID) bool { return id != c.options.ID }
-	if !store.IsCorruption(err) || c.options.ForceVote || !c.voters(c.options.Members).IsQuorum(others) {
-		return recovered, err
-	}
-	c.logger.Error("the data is damaged; this server will copy the leader's, and has no vote until then", "error", err)
-	if err := store.Discard(c.options.Store); err != nil {
-		return nil, err
-	}
-	c.store, recovered, err = store.Open(c.options.Store)
-	return recovered, err
 }
 
 // install makes a recovered or fetched history the current one.
 func (c *Core) install(recovered *store.Recovered) error {
-	c.log, c.tree = c.store.Log(), recovered.Tree
-	c.last, c.applied = c.log.Last(), c.tree.Applied()
-	c.flusher.reset(c.last)
-	c.unapplied = batchQueue{}
-	c.digests = digests{}
-	c.transfers.damagedBelow = 0
-	c.snapshots.txns, c.snapshots.bytes = recovered.Replayed, recovered.ReplayedBytes
-	c.planSnapshot()
-	if err := c.loadMembers(); err != nil {
+	c.env.Links.RequireLevel(c.log.Level())
+	if err := c.members.Load(recovered.Tree); err != nil {
 		return err
 	}
 	for _, b := range recovered.Tail {
-		c.unapplied.push(queuedBatch{Batch: zab.Batch(b)})
-		if _, err := c.noteChange(zab.Batch(b)); err != nil {
+		if _, err := c.inspect(zab.Batch(b)); err != nil {
 			return fmt.Errorf("the batch at zxid %v: %w", b.First, err)
 		}
 	}
-	// The connections go, since their watches have missed changes.
-	c.origin.discard()
-	c.tree.Observe(c.options.Clients)
-	c.options.Clients.Reset(c.tree)
+	c.digests.Reset()
+	c.forwarder.discard()
+	c.machine.Reset(recovered.Tree)
 	return nil
 }
 
-func foundedEnsemble(s zab.State) uint64 {
-	if s.Founded {
-		return s.Ensemble
+// inspect acts on a batch that takes effect as soon as it is appended: a change of
+// the feature level, or of the voters, which it returns. Either is alone in its batch.
+func (c *Core) inspect(b zab.Batch) (zab.Voters, error) {
+	if b.First != b.Last || !c.members.Dynamic() && c.log.Level() == feature.Highest {
+		return nil, nil
 	}
-	return 0
+	txn := &c.appended
+	defer txn.Reset()
+	if _, err := tree.DecodeTxn(b.Payload, b.First, txn); err != nil {
+		return nil, err
+	}
+	if txn.Level > c.maxLevel() {
+		return nil, fmt.Errorf("the ensemble goes to feature level %d, and this server announced %d", txn.Level, c.maxLevel())
+	}
+	if txn.Level > c.log.Level() {
+		c.logger.Info("raising the feature level; earlier releases refuse this data from now on", "level", txn.Level)
+		c.log.RaiseLevel(txn.Level)
+		c.env.Links.RequireLevel(txn.Level)
+	}
+	return c.members.Appended(txn)
 }
 
-// encodeState puts what the store has no field for in its opaque bytes:
-//
-//	long ensemble id, final or not | vec<long> roster
-func encodeState(s zab.State, into store.State) store.State {
-	into.AcceptedEpoch, into.CurrentEpoch, into.Repairing = s.AcceptedEpoch, s.CurrentEpoch, s.Repairing
-	into.Ensemble = foundedEnsemble(s)
-	into.Replica = appendIDs(wire.AppendInt64(nil, int64(s.Ensemble)), s.Roster)
-	return into
-}
-
-func decodeState(stored store.State) (zab.State, error) {
-	s := zab.State{
-		AcceptedEpoch: stored.AcceptedEpoch, CurrentEpoch: stored.CurrentEpoch, Repairing: stored.Repairing,
-		Ensemble: stored.Ensemble, Founded: stored.Ensemble != 0,
-	}
-	if len(stored.Replica) == 0 {
-		return s, nil
-	}
-	d := wire.NewDecoder(stored.Replica)
-	s.Ensemble, s.Roster = uint64(d.Int64()), decodeIDs[wire.ServerID](&d)
-	if d.Err() != nil {
-		return s, fmt.Errorf("cannot read the state record: %w", d.Err())
-	}
-	return s, nil
-}
+// maxLevel is the feature level that this member announces.
+func (c *Core) maxLevel() wire.FeatureLevel { return max(c.options.MaxLevel, c.log.Level()) }

@@ -3,10 +3,10 @@ package replica
 import (
 	"context"
 	"math/rand/v2"
-	"runtime"
 	"sync"
 	"time"
 
+	"github.com/zabra/zabra/internal/replica/disk"
 	"github.com/zabra/zabra/internal/store"
 )
 
@@ -15,8 +15,8 @@ const retireTimeout = 2 * time.Second
 
 // Replica runs a Core in real time. It is safe for concurrent use.
 //
-// Two equal workers serve the core. The one that finds a flush due waits for the
-// disk itself and then applies what that committed, while the other takes what
+// Two equal workers serve the core. The one that finds a write due waits for the
+// disk itself, without the lock, and then applies what that committed, while the other takes what
 // arrives meanwhile. So a lone write costs one hand-off between goroutines, and
 // under load the disk never waits for the processor. A stage for each of
 // prepare, flush and apply would cost three.
@@ -47,13 +47,12 @@ func Start(o Options) (*Replica, error) {
 		return nil, err
 	}
 	if hook := o.Hooks.MembersChanged; hook != nil {
-		core.members.reported = core.members.committed.config.Version
-		hook(core.members.committed.config)
+		core.told.version = core.members.Committed().Version
+		hook(core.members.Committed())
 	}
-	for core.Step().More {
-	}
+	core.runAlone()
 	if err := core.Err(); err != nil {
-		core.Close()
+		_ = core.Stop()() // The first error is the cause.
 		return nil, err
 	}
 
@@ -68,6 +67,19 @@ func Start(o Options) (*Replica, error) {
 		r.network.Start((*handler)(r))
 	}
 	return r, nil
+}
+
+// runAlone does all that the member can without its peers.
+func (c *Core) runAlone() {
+	for {
+		more := c.Step().More
+		if _, due := c.WriteDue(); due {
+			c.log.BeginWrite().Run()
+			c.log.EndWrite()
+		} else if !more {
+			return
+		}
+	}
 }
 
 // Submit takes requests encoded by prepare.AppendRequest. It copies them, and
@@ -88,8 +100,11 @@ func (r *Replica) Sync() (ticket uint64) {
 	return ticket
 }
 
+// Wake says that the lease table wants to report at once. It never blocks.
+func (r *Replica) Wake() { r.signal() }
+
 // Store returns the member's data directories.
-func (r *Replica) Store() *store.Store { return r.core.Store() }
+func (r *Replica) Store() *store.Store { return r.core.log.Store() }
 
 // Failed delivers the error that stopped the member. It acknowledges nothing after that.
 func (r *Replica) Failed() <-chan error { return r.failed }
@@ -102,7 +117,7 @@ func (r *Replica) shutDown() error {
 		r.do(r.core.Retire)
 		ctx, cancel := context.WithTimeout(context.Background(), retireTimeout)
 		defer cancel()
-		_ = r.await(ctx, func() bool { return r.core.leading == nil }) // the others then elect unaided
+		_ = r.await(ctx, func() bool { return r.core.leader == nil }) // the others then elect unaided
 	}
 	r.mu.Lock()
 	r.stopped = true
@@ -112,8 +127,9 @@ func (r *Replica) shutDown() error {
 	r.delay.Stop()
 
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.core.Close()
+	release := r.core.Stop()
+	r.mu.Unlock()
+	return release()
 }
 
 func (r *Replica) signal() {
@@ -139,11 +155,11 @@ func (r *Replica) serve() {
 	r.mu.Lock()
 	for !r.stopped {
 		outcome := r.step()
-		due := r.flushDue()
+		due := r.writeDue()
 		// The disk should not wait while this worker writes to clients.
-		var flush *Flush
+		var write *disk.Write
 		if due && !outcome.Output {
-			flush = r.core.BeginFlush()
+			write = r.core.log.BeginWrite()
 		}
 		r.mu.Unlock()
 		if due && (outcome.Output || outcome.More) {
@@ -151,8 +167,8 @@ func (r *Replica) serve() {
 		}
 		r.emit(outcome)
 		switch {
-		case flush != nil:
-			r.flushWhileDue(flush)
+		case write != nil:
+			r.writeWhileDue(write)
 		case outcome.More || due:
 			r.mu.Lock()
 		default:
@@ -162,51 +178,46 @@ func (r *Replica) serve() {
 	r.mu.Unlock()
 }
 
-// flushWhileDue returns with the core lock held. While one flush follows
+// writeWhileDue returns with the core lock held. While one write follows
 // another, it leaves their results to the other worker.
-func (r *Replica) flushWhileDue(flush *Flush) {
+func (r *Replica) writeWhileDue(write *disk.Write) {
 	for {
-		flush.Run()
+		write.Run()
 		r.mu.Lock()
-		r.core.EndFlush()
-		if r.stopped {
+		r.core.log.EndWrite()
+		if r.stopped || !r.writeDue() {
 			return
 		}
-		if flush = r.core.BeginFlush(); flush == nil {
-			return
-		}
+		write = r.core.log.BeginWrite()
 		r.mu.Unlock()
 		r.signal()
 	}
 }
 
-// do passes an event to the core, and takes one step on the caller's goroutine.
-func (r *Replica) do(event func()) {
+// do passes an event to the core, unless that has stopped, and takes one step on the caller's goroutine.
+func (r *Replica) do(event func()) (taken bool) {
 	r.mu.Lock()
 	if r.stopped {
 		r.mu.Unlock()
-		return
+		return false
 	}
 	event()
 	outcome := r.step()
-	due := r.flushDue()
+	due := r.writeDue()
 	r.mu.Unlock()
 	if due || outcome.More {
 		r.signal()
 	}
 	r.emit(outcome)
+	return true
 }
 
 // step runs under the core lock.
 func (r *Replica) step() Outcome {
 	outcome := r.core.Step()
-	for job := r.core.NextJob(); job != nil; job = r.core.NextJob() {
-		r.running.Go(func() { r.runJob(job) })
-	}
-	if fetch := r.core.NextFetch(); fetch != nil {
-		r.running.Go(func() { r.runFetch(fetch) })
-	}
-	if err := r.core.Err(); err != nil && !r.reported {
+	if err := r.core.Err(); err == nil {
+		r.startBackgroundWork()
+	} else if !r.reported {
 		r.reported = true
 		r.failed <- err
 	}
@@ -217,9 +228,19 @@ func (r *Replica) step() Outcome {
 	return outcome
 }
 
-// flushDue runs under the core lock.
-func (r *Replica) flushDue() bool {
-	wait, due := r.core.FlushDue()
+func (r *Replica) startBackgroundWork() {
+	log := r.core.log
+	for job := log.NextJob(); job != nil; job = log.NextJob() {
+		r.running.Go(func() { r.runJob(job) })
+	}
+	if fetch := log.NextFetch(); fetch != nil {
+		r.running.Go(func() { r.runFetch(fetch) })
+	}
+}
+
+// writeDue runs under the core lock.
+func (r *Replica) writeDue() bool {
+	wait, due := r.core.WriteDue()
 	if wait > 0 {
 		r.delay.Reset(wait)
 	}
@@ -249,13 +270,9 @@ func (r *Replica) tick() {
 	}
 }
 
-func (r *Replica) runJob(job *Job) {
-	for r.ctx.Err() == nil {
-		if done, err := job.Step(); done || err != nil {
-			r.do(func() { r.core.EndJob(job, err) })
-			return
-		}
-		runtime.Gosched() // requests should not have to wait for a preemption
+func (r *Replica) runJob(job *disk.Job) {
+	err := store.RunSteps(r.ctx, job.Step)
+	if taken := r.do(func() { r.core.log.EndJob(job, err) }); !taken {
+		job.Abort()
 	}
-	job.Abort()
 }

@@ -74,19 +74,20 @@ func TestFlushDelayGroupsWritesUpToTheBatchLimit(t *testing.T) {
 
 func TestLeaderExpiresSessionsAndReapsContainers(t *testing.T) {
 	s := startServer(t, Options{Tick: 10 * time.Millisecond, SyncTimeout: patience, ReapInterval: time.Millisecond})
+	const raisedLevel = 1 // the first of the leader's own transactions
 	w := s.openSession(1, time.Hour)
 	w.Submit(w.append(nil, wire.OpCreateContainer, createBody("/box", container)))
 	w.create("/box/lock", ephemeral)
 	w.await()
 	s.openSession(2, 20*time.Millisecond)
-	s.until("expiry", func(r *recorder) bool { return r.answers[0] == 1 })
+	s.until("expiry", func(r *recorder) bool { return r.answers[0] == raisedLevel+1 })
 	if buckets := s.Expiries(); len(buckets) != 1 || buckets[0].Sessions[0] != 1 {
 		t.Fatalf("left to expire: %+v", buckets)
 	}
 	if err := s.ExpireSession(t.Context(), 1); err != nil {
 		t.Fatal(err)
 	}
-	s.until("reaping", func(r *recorder) bool { return r.answers[0] == 3 })
+	s.until("reaping", func(r *recorder) bool { return r.answers[0] == raisedLevel+3 })
 	if got := s.children("/"); got != 1 {
 		t.Fatalf("the root has %d children, want only /zookeeper", got)
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/replica/disk"
+	"github.com/zabra/zabra/internal/replica/leader"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"
@@ -32,9 +34,11 @@ type Status struct {
 	Since     time.Time     // when Serving last changed
 	Waiting   string        // what a member that is not serving waits for
 	Ensemble  uint64        // 0 until the first leader assigns it
-	// LastContact is when this member, while serving, last heard from its leader
-	// or, as leader, from a quorum. It is zero if it has never served.
-	LastContact time.Time
+	Condition string        // where its history comes from, as zab.Status names it
+	// Lag is how long its tree has lacked something that was committed, or it has not known.
+	Lag time.Duration
+	// Level is the ensemble's feature level, and MaxLevel what this member announces.
+	Level, MaxLevel wire.FeatureLevel
 
 	Progress
 
@@ -47,7 +51,7 @@ type Status struct {
 	Counters     Counters
 	PendingSyncs int // sync requests of this server's clients that wait
 	Outstanding  int // transactions appended and not yet applied
-	LastSnapshot SnapshotInfo
+	LastSnapshot disk.SnapshotInfo
 }
 
 // Progress is the part of a Status that is cheap to get.
@@ -78,36 +82,39 @@ type Election struct {
 
 // Counters count from the start of the process.
 type Counters struct {
-	Proposals, Commits uint64 // transactions proposed here; transactions applied here
-	Flushes, Snapshots uint64
-	SlowFlushes        uint64
-	Elections          uint64
-	ExpiredSessions    uint64
-	DigestMismatches   uint64
-	// How often this member, as leader, synchronized a learner in each way.
-	Diffs, Truncs, TruncDiffs, Snaps uint64
-	// Sizes of proposed batches in bytes, or -1 before the first.
-	LastProposalSize, MinProposalSize, MaxProposalSize int
+	disk.Counters
+	Proposing
+	CatchUps
+	Commits          uint64 // transactions applied here
+	Elections        uint64
+	DigestMismatches uint64
 }
 
-// SnapshotInfo describes the newest snapshot taken by this process.
-type SnapshotInfo struct {
-	Zxid     wire.Zxid
-	Finished time.Time // zero if there is none
-	Took     time.Duration
-}
+// Proposing is what a member counts while it leads.
+type Proposing = leader.Counters
 
-// ExpiryBucket lists the sessions that expire at one time unless they show life.
-type ExpiryBucket struct {
-	At       time.Time
-	Sessions []wire.SessionID
+// CatchUps says how often this member, as leader, synchronized a learner in each way.
+type CatchUps struct{ Diffs, Truncs, TruncDiffs, Snaps uint64 }
+
+func (n *CatchUps) count(how zab.Method) {
+	switch how {
+	case zab.Diff:
+		n.Diffs++
+	case zab.Trunc:
+		n.Truncs++
+	case zab.TruncDiff:
+		n.TruncDiffs++
+	case zab.Snap:
+		n.Snaps++
+	}
 }
 
 // Progress says how far the member has come.
 func (c *Core) Progress() Progress {
+	state := c.log.State()
 	return Progress{
-		Serving: c.serving, Leading: c.leading != nil, AcceptedEpoch: c.state.AcceptedEpoch, Epoch: c.state.CurrentEpoch,
-		Appended: c.last, Durable: c.flusher.durable, Committed: c.node.Committed(), Applied: c.applied,
+		Serving: c.standing.serving, Leading: c.leader != nil, AcceptedEpoch: state.AcceptedEpoch, Epoch: state.CurrentEpoch,
+		Appended: c.log.Last(), Durable: c.log.Durable(), Committed: c.node.Committed(), Applied: c.machine.Applied(),
 	}
 }
 
@@ -115,25 +122,29 @@ func (c *Core) Progress() Progress {
 func (c *Core) Status() Status {
 	z := c.node.Status()
 	s := Status{
-		ID: c.options.ID, Role: c.role(z), Phase: string(z.Phase), Voter: z.Voter, Repairing: z.Repairing,
-		Leader: z.Leader, Since: c.since, Waiting: c.waiting(z), Ensemble: foundedEnsemble(z.State),
-		LastContact: c.lastContact, Progress: c.Progress(),
-		Members: c.members.committed.config, Linked: slices.Clone(c.linked), Roster: z.Roster, Elections: slices.Clone(c.elections),
-		Counters: c.counters, PendingSyncs: int(c.syncs.asked - c.syncs.answered),
-		Outstanding: c.unapplied.txns, LastSnapshot: c.snapshots.last,
+		ID: c.options.ID, Role: c.role(z), Phase: string(z.Phase), Voter: z.Voter, Repairing: z.Repairing, Condition: z.Condition,
+		Leader: z.Leader, Since: c.standing.since, Waiting: c.waiting(z), Ensemble: disk.FoundedEnsemble(z.State),
+		Lag: c.standing.lag.at(c.env.Now()), Level: c.machine.Tree().FeatureLevel(), MaxLevel: c.maxLevel(), Progress: c.Progress(),
+		Members: c.members.Committed(), Linked: slices.Clone(c.peers.linked), Roster: z.Roster, Elections: slices.Clone(c.elections.recent),
+		Counters: Counters{
+			Counters: c.log.Counters(), Proposing: c.proposals, CatchUps: c.catchUps,
+			Commits: c.machine.Commits(), Elections: c.elections.count, DigestMismatches: c.digests.Mismatches,
+		},
+		PendingSyncs: int(c.forwarder.syncsAsked - c.forwarder.syncsAnswered),
+		Outstanding:  c.log.Unapplied(), LastSnapshot: c.log.LastSnapshot(),
 	}
 	for _, l := range z.Learners {
-		m, _ := c.members.dialled.Find(l.ID)
 		s.Learners = append(s.Learners, Learner{
-			ID: l.ID, Voter: l.Voter, Observer: m.Observer && !l.Voter, Synced: l.Synced, Acked: l.Acked, Lag: lag(l.Acked, c.last),
+			ID: l.ID, Voter: l.Voter, Observer: c.members.IsObserver(l.ID) && !l.Voter, Synced: l.Synced,
+			Acked: l.Acked, Lag: txnsBetween(l.Acked, c.log.Last()),
 		})
 	}
 	return s
 }
 
-// lag counts the transactions after one zxid through another. Of earlier
+// txnsBetween counts the transactions after one zxid through another. Of earlier
 // epochs it can tell only that there is at least one.
-func lag(from, to wire.Zxid) int64 {
+func txnsBetween(from, to wire.Zxid) int64 {
 	if from.Epoch() < to.Epoch() {
 		return int64(to.Counter())
 	}
@@ -141,15 +152,14 @@ func lag(from, to wire.Zxid) int64 {
 }
 
 func (c *Core) role(z zab.Status) Role {
-	self, _ := c.members.dialled.Find(c.options.ID)
 	switch {
-	case c.standalone():
+	case c.members.Standalone():
 		return Standalone
 	case z.Phase == zab.Election:
 		return Looking
 	case z.Leader == c.options.ID:
 		return Leader
-	case self.Observer && !z.Voter:
+	case c.members.IsObserver(c.options.ID) && !z.Voter:
 		return Observer
 	}
 	return Follower
@@ -159,7 +169,9 @@ func (c *Core) waiting(z zab.Status) string {
 	switch {
 	case c.err != nil:
 		return "a restart: " + c.err.Error()
-	case z.Waiting == "" && !c.serving:
+	case c.standing.inStep && c.standing.stale:
+		return "its tree to catch up with the leader's: it is more than syncLimit behind, so check its link and its disk"
+	case z.Waiting == "" && !c.standing.serving:
 		return "its tree to catch up with the log"
 	}
 	return z.Waiting

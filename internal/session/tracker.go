@@ -52,10 +52,12 @@ func (t *Tracker) deadline(timeout, now time.Duration) time.Duration {
 }
 
 // Touch notes a sign of life. It does not revive a session that has expired or been forgotten.
-func (t *Tracker) Touch(id wire.SessionID, now time.Duration) {
-	if s, ok := t.sessions[id]; ok && t.deadline(s.timeout, now) > s.deadline {
+func (t *Tracker) Touch(id wire.SessionID, now time.Duration) (tracked bool) {
+	s, tracked := t.sessions[id]
+	if tracked && t.deadline(s.timeout, now) > s.deadline {
 		t.Track(id, s.timeout, now)
 	}
+	return tracked
 }
 
 // Forget stops tracking a session.

@@ -29,7 +29,7 @@ func BenchmarkMillionNodes(b *testing.B) {
 	b.Run("snapshot", func(b *testing.B) {
 		b.ReportAllocs()
 		for b.Loop() {
-			check(must(s.BeginSnapshot(recovered.Tree)).Run(context.Background()))
+			check(s.BeginSnapshot(recovered.Tree).Run(context.Background()))
 		}
 	})
 	check(s.Close())

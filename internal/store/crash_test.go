@@ -107,10 +107,7 @@ func (l *life) step(kind int) error {
 		l.state = l.attempt
 		return nil
 	}
-	snapshot, err := s.BeginSnapshot(s.tree)
-	if err != nil {
-		return err
-	}
+	snapshot := s.BeginSnapshot(s.tree)
 	if err := s.amidWrites(l.random, snapshot.Step); err != nil {
 		return err
 	}

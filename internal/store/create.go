@@ -76,7 +76,7 @@ func Create(ctx context.Context, o Options, seed Seed) error {
 	s.current.Store(h)
 	seed.State.CurrentEpoch = max(seed.State.CurrentEpoch, zxid.Epoch())
 	seed.State.AcceptedEpoch = max(seed.State.AcceptedEpoch, seed.State.CurrentEpoch)
-	record := stateRecord{State: seed.State, history: h.id, seeded: true}
+	record := stateRecord{State: seed.State, history: h.id, seeded: true, level: seed.Tree.FeatureLevel()}
 	if err := dirs.writeState(record); err != nil {
 		return err
 	}
@@ -105,11 +105,7 @@ func (h *history) fill(ctx context.Context, t *tree.Tree, zxid wire.Zxid) error 
 	if err := h.createLog(zxid); err != nil {
 		return err
 	}
-	file, err := h.createUnfinished()
-	if err != nil {
-		return err
-	}
-	s := &Snapshot{history: h, file: file, copy: newTreeCopy(t, file, h.dirs.Codec)}
+	s := h.beginSnapshot(t)
 	s.copy.info.Start = zxid
 	return s.Run(ctx)
 }

@@ -71,7 +71,7 @@ func writeGolden(dir string) {
 	s := must(start(o, newScript(3)))
 	check(s.SetState(State{AcceptedEpoch: 2, CurrentEpoch: 2, Ensemble: 99}))
 	s.commit(30)
-	check(s.amidWrites(rand.New(rand.NewPCG(1, 1)), must(s.BeginSnapshot(s.tree)).Step))
+	check(s.amidWrites(rand.New(rand.NewPCG(1, 1)), s.BeginSnapshot(s.tree).Step))
 	check(s.Purge())
 	s.commit(3)
 	var backup bytes.Buffer

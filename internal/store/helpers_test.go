@@ -210,7 +210,7 @@ func (s *server) amidWrites(random *rand.Rand, step func() (bool, error)) error 
 	}
 }
 
-func (s *server) snapshot() { check(must(s.BeginSnapshot(s.tree)).Run(context.Background())) }
+func (s *server) snapshot() { check(s.BeginSnapshot(s.tree).Run(context.Background())) }
 
 func (s *server) stop() {
 	check(s.Log().Mark(s.committed))
@@ -238,7 +238,7 @@ func populated(snapshots int, purge bool) (*vfs.Mem, *server) {
 	check(s.SetState(State{AcceptedEpoch: 4, CurrentEpoch: 3, Ensemble: 99, Replica: []byte("members"), Provenance: "origin"}))
 	for range snapshots {
 		s.commit(5)
-		check(s.amidWrites(random, must(s.BeginSnapshot(s.tree)).Step))
+		check(s.amidWrites(random, s.BeginSnapshot(s.tree).Step))
 		if purge {
 			check(s.Purge())
 		}

@@ -42,10 +42,7 @@ func (s *Store) Stage(in io.Reader) (*Staged, error) {
 }
 
 func (h *history) receive(in io.Reader) (*Recovered, error) {
-	file, err := h.createUnfinished()
-	if err != nil {
-		return nil, err
-	}
+	file := h.newUnfinished()
 	defer file.abort()
 	r := newReplay(h.dirs.Options)
 	info, err := r.load(io.TeeReader(in, file), transferName)
@@ -88,7 +85,7 @@ func (s *Store) Adopt(st *Staged, state State) (*Recovered, error) {
 	st.history, st.recovered = nil, nil
 	old.retired.Store(true)
 	old.log.Close()
-	if err := s.save(stateRecord{State: state, history: h.id, seeded: true}); err != nil {
+	if err := s.save(stateRecord{State: state, history: h.id, seeded: true, level: recovered.Tree.FeatureLevel()}); err != nil {
 		h.log.Close()
 		return nil, err
 	}

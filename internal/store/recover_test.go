@@ -25,7 +25,7 @@ func TestAFuzzySnapshotAndTheLogGiveTheLiveTree(t *testing.T) {
 		s.commit(random.IntN(40))
 		check(s.propose())
 		s.apply(1)
-		snapshot := must(s.BeginSnapshot(s.tree))
+		snapshot := s.BeginSnapshot(s.tree)
 		check(s.amidWrites(random, snapshot.Step))
 		info := snapshot.Info()
 		if info.End > info.Start {

@@ -43,12 +43,13 @@ func (s *Store) NewBackup(t *tree.Tree, w io.Writer) *Sender {
 	return sender
 }
 
-// Step writes one piece. It must not be called again after done or an error.
+// Step writes one piece. It must not be called again after done, or after an
+// error other than ErrLogBehind.
 func (s *Sender) Step() (done bool, err error) {
 	if s.writer != nil {
 		return s.sendBatches()
 	}
-	if done, err = s.copy.step(); done {
+	if done, err = s.copy.stepBeside(s.history); done {
 		err = s.beginLog()
 	}
 	return false, err
@@ -87,7 +88,7 @@ func (s *Sender) sendBatches() (done bool, err error) {
 }
 
 // Run takes all the steps, until ctx ends.
-func (s *Sender) Run(ctx context.Context) error { return run(ctx, s.Step) }
+func (s *Sender) Run(ctx context.Context) error { return RunSteps(ctx, s.Step) }
 
 // Last returns the end of the last batch sent, once the sender is done.
 func (s *Sender) Last() wire.Zxid { return s.sent }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"time"
 
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/snapshot"
@@ -17,6 +18,9 @@ import (
 
 // writeBackInterval bounds what a flush of the log can find queued ahead of it.
 const writeBackInterval = 512 << 10
+
+// LogBehindPause is how long to wait after ErrLogBehind.
+const LogBehindPause = 2 * time.Millisecond
 
 var errEnded = errors.New("the snapshot has ended")
 
@@ -27,40 +31,33 @@ type Snapshot struct {
 	copy    *treeCopy
 }
 
-// BeginSnapshot starts a fuzzy snapshot of t. Whatever t applies must be
-// committed, and already appended to the log.
-func (s *Store) BeginSnapshot(t *tree.Tree) (*Snapshot, error) {
-	h := s.current.Load()
-	file, err := h.createUnfinished()
-	if err != nil {
-		return nil, h.snapshotError(err)
-	}
-	return &Snapshot{history: h, file: file, copy: newTreeCopy(t, file, s.dirs.Codec)}, nil
+// BeginSnapshot starts a fuzzy snapshot of t, and leaves the disk to its steps.
+// Whatever t applies must be committed, and on its way into the log.
+func (s *Store) BeginSnapshot(t *tree.Tree) *Snapshot { return s.current.Load().beginSnapshot(t) }
+
+func (h *history) beginSnapshot(t *tree.Tree) *Snapshot {
+	file := h.newUnfinished()
+	return &Snapshot{history: h, file: file, copy: newTreeCopy(t, file, h.dirs.Codec)}
 }
 
 // Step writes one piece. The last step flushes the log and publishes the
-// snapshot. After an error nothing of it is left.
+// snapshot. After an error other than ErrLogBehind nothing of it is left.
 func (s *Snapshot) Step() (done bool, err error) {
 	if s.file == nil {
 		return false, errEnded
 	}
-	if s.history.retired.Load() {
-		err = ErrSuperseded
-	} else if done, err = s.copy.step(); done {
+	if done, err = s.copy.stepBeside(s.history); done {
 		err = s.publish()
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrLogBehind) {
 		s.Abort()
 		return false, s.history.snapshotError(err)
 	}
-	return done, nil
+	return done, err
 }
 
 func (s *Snapshot) publish() error {
 	log, info := s.history.log, s.copy.info
-	if last := log.Last(); last < info.End {
-		return fmt.Errorf("the tree has applied zxid %v, but the log ends at %v", info.End, last)
-	}
 	if err := log.Flush(); err != nil {
 		return err
 	}
@@ -74,7 +71,7 @@ func (s *Snapshot) publish() error {
 // Run takes all the steps, or aborts when ctx ends.
 func (s *Snapshot) Run(ctx context.Context) error {
 	defer s.Abort()
-	return run(ctx, s.Step)
+	return RunSteps(ctx, s.Step)
 }
 
 // Abort drops the snapshot, unless it is done.
@@ -95,13 +92,18 @@ func (h *history) snapshotError(err error) error {
 	return fmt.Errorf("cannot write a snapshot: %w", err)
 }
 
-// run yields between steps, so that requests do not wait for a preemption.
-func run(ctx context.Context, step func() (done bool, err error)) error {
+// RunSteps takes the steps of a snapshot, a sender or the like, until ctx ends.
+// It yields between them, so that requests do not wait for a preemption.
+func RunSteps(ctx context.Context, step func() (done bool, err error)) error {
 	for ctx.Err() == nil {
-		if done, err := step(); done || err != nil {
+		switch done, err := step(); {
+		case errors.Is(err, ErrLogBehind):
+			time.Sleep(LogBehindPause)
+		case done || err != nil:
 			return err
+		default:
+			runtime.Gosched()
 		}
-		runtime.Gosched()
 	}
 	return context.Cause(ctx)
 }
@@ -115,12 +117,29 @@ type treeCopy struct {
 	writer *snapshot.Writer
 	piece  []byte
 	info   snapshot.Info
+	copied bool
 }
 
 func newTreeCopy(t *tree.Tree, out io.Writer, codec *snapshot.Codec) *treeCopy {
 	c := &treeCopy{tree: t, out: out, codec: codec, info: snapshot.Info{Start: t.Applied()}}
 	c.copier = t.NewCopier()
 	return c
+}
+
+// stepBeside is done only when the history's log holds all that completes the copy.
+func (c *treeCopy) stepBeside(h *history) (done bool, err error) {
+	if h.retired.Load() {
+		return false, ErrSuperseded
+	}
+	if !c.copied {
+		if c.copied, err = c.step(); !c.copied {
+			return false, err
+		}
+	}
+	if h.log.Last() < c.info.End {
+		return false, ErrLogBehind
+	}
+	return true, nil
 }
 
 func (c *treeCopy) step() (done bool, err error) {
@@ -146,19 +165,21 @@ func (c *treeCopy) step() (done bool, err error) {
 // unfinishedFile is a snapshot file that recovery would ignore.
 type unfinishedFile struct {
 	history           *history
-	file              vfs.File
+	file              vfs.File // nil until the first write
 	path              string
 	size, writtenBack int64
 	err               error // kept, since the kernel reports a failed write-back only once
 }
 
-func (h *history) createUnfinished() (*unfinishedFile, error) {
+func (h *history) newUnfinished() *unfinishedFile {
 	path := filepath.Join(h.dir, unfinishedPrefix+strconv.FormatUint(h.unfinished.Add(1), 10))
-	file, err := h.dirs.FS.Create(path)
-	return &unfinishedFile{history: h, file: file, path: path}, err
+	return &unfinishedFile{history: h, path: path}
 }
 
 func (f *unfinishedFile) Write(p []byte) (n int, err error) {
+	if f.file == nil && f.err == nil {
+		f.file, f.err = f.history.dirs.FS.Create(f.path)
+	}
 	if f.err != nil {
 		return 0, f.err
 	}
@@ -187,6 +208,8 @@ func (f *unfinishedFile) publish(info snapshot.Info) error {
 
 // abort leaves any failure to the next start, which removes the file too.
 func (f *unfinishedFile) abort() {
-	f.file.Close()
-	_ = f.history.dirs.FS.Remove(f.path)
+	if f.file != nil {
+		f.file.Close()
+		_ = f.history.dirs.FS.Remove(f.path)
+	}
 }

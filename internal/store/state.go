@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/wire"
 )
@@ -33,11 +34,13 @@ type stateRecord struct {
 	State
 	history historyID // number 0: there is none yet
 	seeded  bool      // the history begins with a snapshot, and not with an empty tree
+	// level is the most that the history may use. It is stored as the format
+	// version, so that an earlier release refuses what it would take for damage.
+	level wire.FeatureLevel
 }
 
 const (
 	stateMagic      = "ZABRASTA"
-	stateVersion    = 1
 	stateHeaderSize = 64 // within one sector
 
 	flagRepairing = 1
@@ -59,7 +62,7 @@ func (r *stateRecord) encode() []byte {
 	}
 	body := append(bytes.Clone(r.Replica), r.Provenance...)
 	b := append(make([]byte, 0, stateHeaderSize+len(body)), stateMagic...)
-	b = le.AppendUint32(b, stateVersion)
+	b = le.AppendUint32(b, uint32(max(r.level, feature.Base)))
 	b = le.AppendUint32(b, flags)
 	b = le.AppendUint64(b, r.history.store)
 	b = le.AppendUint64(b, r.history.number)
@@ -77,8 +80,9 @@ func decodeState(path string, b []byte) (r stateRecord, err error) {
 	if len(b) < stateHeaderSize || string(b[:8]) != stateMagic || crc32.Checksum(b[:60], castagnoli) != le.Uint32(b[60:]) {
 		return r, vfs.Corruptf(path, 0, "bad checksum in the state record")
 	}
-	if version := le.Uint32(b[8:]); version != stateVersion {
-		return r, fmt.Errorf("%s has format version %d, and this release reads only %d", path, version, stateVersion)
+	level := wire.FeatureLevel(le.Uint32(b[8:]))
+	if level < feature.Base || level > feature.Highest {
+		return r, fmt.Errorf("%s has format version %d, and this release reads only up to %d", path, uint32(level), feature.Highest)
 	}
 	body, split := b[stateHeaderSize:], int64(le.Uint32(b[48:]))
 	if split+int64(le.Uint32(b[52:])) != int64(len(body)) || crc32.Checksum(body, castagnoli) != le.Uint32(b[56:]) {
@@ -96,6 +100,7 @@ func decodeState(path string, b []byte) (r stateRecord, err error) {
 		},
 		history: historyID{store: le.Uint64(b[16:]), number: le.Uint64(b[24:])},
 		seeded:  flags&flagSeeded != 0,
+		level:   level,
 	}, nil
 }
 

@@ -8,8 +8,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/txnlog"
+	"github.com/zabra/zabra/wire"
 )
 
 var (
@@ -19,6 +21,9 @@ var (
 	ErrExists = errors.New("there is Zabra data already")
 	// ErrSuperseded reports work on a history that Adopt has since replaced.
 	ErrSuperseded = errors.New("a snapshot from another server has replaced the data")
+	// ErrLogBehind is no failure: a copy of the tree needs batches that have
+	// not reached the log yet. Take its next step after LogBehindPause.
+	ErrLogBehind = errors.New("the log has not caught up with the tree")
 
 	errClosed = errors.New("the data directory is closed")
 )
@@ -157,13 +162,30 @@ func (s *Store) SetState(state State) error {
 	return s.save(stateRecord{State: state, history: old.history, seeded: old.seeded})
 }
 
+// Level returns the highest feature level that the history may use.
+func (s *Store) Level() wire.FeatureLevel {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return max(s.record.level, feature.Base)
+}
+
+// RaiseLevel must precede the logging of anything of that level. Releases that
+// do not know the level refuse the store from then on.
+func (s *Store) RaiseLevel(level wire.FeatureLevel) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	raised := s.record
+	raised.level = level
+	return s.save(raised)
+}
+
 // save writes the record, and removes the histories that it retires.
 func (s *Store) save(r stateRecord) error {
 	if s.err != nil {
 		return s.err
 	}
 	old := s.record
-	r.Replica = bytes.Clone(r.Replica)
+	r.Replica, r.level = bytes.Clone(r.Replica), max(r.level, old.level)
 	if err := s.dirs.updateState(old, r); err != nil {
 		s.err = fmt.Errorf("cannot write the state record: %w", err)
 		return s.err

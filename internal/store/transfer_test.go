@@ -18,7 +18,7 @@ func TestAnAdoptedHistoryGoesOn(t *testing.T) {
 		leader, sender, stream := transfer(seed)
 		disk, _ := populated(1, false)
 		s := must(start(tiny(disk), leader.script))
-		oldLog, oldSnapshot := s.Log(), must(s.BeginSnapshot(s.tree))
+		oldLog, oldSnapshot := s.Log(), s.BeginSnapshot(s.tree)
 
 		in := bytes.NewBuffer(append(stream, "more"...))
 		staged := must(s.Stage(in))

@@ -23,6 +23,7 @@ type Mem struct {
 	root     *memDir
 	boot     int // rises with each crash, which voids handles and locks
 	calls    int
+	syncs    int
 	haltAt   int // the first call that fails with ErrHalted, or 0
 	failAt   int // the call that fails with failure, or 0
 	failure  error
@@ -39,6 +40,21 @@ func (m *Mem) Calls() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.calls
+}
+
+// Syncs counts the flushes of files and directories so far, and the power cuts.
+func (m *Mem) Syncs() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.syncs
+}
+
+// Flushed returns what a power cut would leave if it lost all that it could. The
+// result shares its bytes: only read it, and only until m is next used.
+func (m *Mem) Flushed() *Mem {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &Mem{root: m.root.flushed()}
 }
 
 // HaltAfter lets n more calls succeed. All later ones fail with [ErrHalted],
@@ -78,6 +94,7 @@ func (m *Mem) Crash() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.reboot()
+	m.syncs++
 	// Losing everything, or nothing, would be rare with even odds alone.
 	odds := [...]int{0, 1, 4, 4, 7, 8}[m.random.IntN(6)]
 	m.root.crash(func() bool { return m.random.IntN(8) < odds })
@@ -259,6 +276,7 @@ func (m *Mem) Remove(path string) error {
 // SyncDir implements [FS].
 func (m *Mem) SyncDir(dir string) error {
 	return m.inDir("sync", dir, dir, func(d *memDir) error {
+		m.syncs++
 		d.sync()
 		return nil
 	})

@@ -86,6 +86,19 @@ func (d *memDir) clone() *memDir {
 	return clone
 }
 
+func (d *memDir) flushed() *memDir {
+	view := &memDir{entries: make(map[string]memNode, len(d.durable))}
+	for name, node := range d.durable {
+		switch node := node.(type) {
+		case *memDir:
+			view.entries[name] = node.flushed()
+		case *memData:
+			view.entries[name] = &memData{cache: node.disk}
+		}
+	}
+	return view
+}
+
 // walk visits every file, in no particular order.
 func (d *memDir) walk(dir string, visit func(path string, data *memData)) {
 	for name, node := range d.entries {

@@ -152,6 +152,7 @@ func (f *memFile) sync(from, to int64) error {
 	if err := f.usable(); err != nil {
 		return pathError("sync", f.path, err)
 	}
+	f.mem.syncs++
 	err := f.mem.fault()
 	if !errors.Is(err, ErrHalted) {
 		f.data.flush(from, to, func() bool { return err == nil || f.mem.random.IntN(2) == 0 })

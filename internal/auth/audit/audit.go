@@ -1,7 +1,7 @@
 // Package audit records who changed what, with the fields of ZooKeeper's audit log.
 //
-// Records are written by a goroutine of their own. If it falls far behind, the
-// caller waits: slower writes are better than unrecorded ones.
+// Records are written by a goroutine of their own, and none is ever dropped. The
+// caller bounds the backlog by holding writes back while the log is Full.
 package audit
 
 import (
@@ -74,6 +74,9 @@ func (l *Log) Close() error {
 	l.backlog.close()
 	return <-l.done
 }
+
+// Full reports whether the writer has fallen far behind.
+func (l *Log) Full() bool { return l.backlog.full() }
 
 func (l *Log) add(r record) {
 	r.at = time.Now()

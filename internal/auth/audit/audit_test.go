@@ -4,7 +4,6 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -26,23 +25,22 @@ func (g *gate) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestStuckLogHoldsWritersBack(t *testing.T) {
+func TestStuckLogIsFullAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		out := &gate{opened: make(chan struct{})}
 		l, _ := Open("", "server", slog.New(slog.NewTextHandler(out, nil)))
-		const writes = 40
-		var taken atomic.Int32
-		go func() {
-			for range writes {
-				l.Write(Client{}, failedDelete, strings.Repeat("x", 1<<20))
-				taken.Add(1)
+		writes := 0
+		for ; !l.Full(); writes++ {
+			if writes == 16 {
+				t.Fatal("16 MiB of records wait, and the log is not full")
 			}
-		}()
-		if synctest.Wait(); taken.Load() > 16 {
-			t.Errorf("%d MiB of records wait", taken.Load())
+			l.Write(Client{}, failedDelete, strings.Repeat("x", 1<<20))
+			synctest.Wait()
 		}
 		close(out.opened)
-		synctest.Wait()
+		if synctest.Wait(); l.Full() {
+			t.Error("it stays full")
+		}
 		if err := l.Close(); err != nil || out.lines != writes+2 {
 			t.Errorf("%d lines, %v", out.lines, err)
 		}

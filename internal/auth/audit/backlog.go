@@ -24,13 +24,15 @@ func newBacklog() *backlog {
 	return b
 }
 
-// add waits while the backlog is full.
+func (b *backlog) full() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.bytes >= backlogBytes
+}
+
 func (b *backlog) add(r record) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.bytes >= backlogBytes {
-		b.changed.Wait()
-	}
 	b.records = append(b.records, r)
 	b.bytes += recordOverhead + len(r.user) + len(r.znode) + len(r.acl)
 	b.changed.Broadcast()
@@ -45,7 +47,6 @@ func (b *backlog) take() []record {
 	}
 	taken := b.records
 	b.records, b.bytes = nil, 0
-	b.changed.Broadcast()
 	return taken
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -30,7 +31,7 @@ func (l *Log) Write(client Client, txn *tree.Txn, requestPath string) {
 
 // LeaderWrite records the ephemerals that an expiry removed. The leader's other writes are not audited.
 func (l *Log) LeaderWrite(txn *tree.Txn) {
-	if txn.Op == wire.OpCloseSession {
+	if prepare.EndsSession(txn.Op) {
 		l.addEffects(record{session: txn.Session.String(), user: l.serverUser}, txn)
 	}
 }
@@ -59,7 +60,7 @@ func (l *Log) addEffects(base record, txn *tree.Txn) {
 		switch {
 		case e.Kind == tree.Create:
 			r.operation, r.znodeType = "create", modeNames[e.Mode]
-		case e.Kind == tree.Delete && txn.Op == wire.OpCloseSession:
+		case e.Kind == tree.Delete && prepare.EndsSession(txn.Op):
 			r.operation = ephemeralDeletion
 		case e.Kind == tree.Delete:
 			r.operation = "delete"

@@ -16,6 +16,7 @@ const (
 	epochBeforeHistory     // a learner stores the epoch as soon as it begins to synchronize
 	countObservers         // the members are told that the observers vote
 	resendUnchecked        // after an election, unanswered writes go out as if they were new
+	answerWithoutLease     // a member answers whether or not the leader has confirmed the session
 )
 
 func (b bug) disguise(file member.Config) member.Config {
@@ -32,10 +33,10 @@ func (b bug) storeEpochEarly(s *server) {
 	if b != epochBeforeHistory {
 		return
 	}
-	state := s.core.Store().State()
+	state := s.core.Log().Store().State()
 	if _, chosen := s.world.check.initial[state.AcceptedEpoch]; chosen && state.CurrentEpoch < state.AcceptedEpoch {
 		state.CurrentEpoch = state.AcceptedEpoch
-		_ = s.core.Store().SetState(state) // a planned disk fault only postpones the bug
+		_ = s.core.Log().Store().SetState(state) // a planned disk fault only postpones the bug
 	}
 }
 

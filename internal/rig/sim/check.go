@@ -26,6 +26,7 @@ type checker struct {
 	applied wire.Zxid // the most that any member has
 	digests map[wire.Zxid]uint64
 	tokens  map[uint64]bool
+	expired map[wire.SessionID]bool
 	seqs    map[tree.ConnID]uint32 // the next of each
 }
 
@@ -38,7 +39,7 @@ type batch struct {
 // observed is what the checker last saw of one member. It outlives the process.
 type observed struct {
 	progress replica.Progress
-	durable  wire.Zxid
+	image    image
 	fresh    bool // it has just been recovered, or has adopted a snapshot
 	// lost excuses a member whose disk was wiped or damaged, until it is repaired.
 	lost bool
@@ -49,7 +50,7 @@ type observed struct {
 func newChecker(w *world) checker {
 	return checker{
 		world: w, batches: map[wire.Zxid]batch{}, leaders: map[wire.Epoch]wire.ServerID{}, initial: map[wire.Epoch]wire.Zxid{},
-		digests: map[wire.Zxid]uint64{}, tokens: map[uint64]bool{}, seqs: map[tree.ConnID]uint32{},
+		digests: map[wire.Zxid]uint64{}, tokens: map[uint64]bool{}, expired: map[wire.SessionID]bool{}, seqs: map[tree.ConnID]uint32{},
 	}
 }
 
@@ -63,13 +64,12 @@ func (c *checker) holds(last, z wire.Zxid) bool {
 
 func (c *checker) step(s *server) {
 	was, now := s.progress, s.core.Progress()
-	state, durable := s.core.Store().State(), s.core.Store().Log().Durable()
+	state := s.core.Log().Store().State()
 	now.AcceptedEpoch, now.Epoch = state.AcceptedEpoch, state.CurrentEpoch
-	if now == was && durable == s.durable && !s.fresh {
+	if now == was && !s.fresh {
 		return
 	}
-	wasDurable := s.durable
-	s.progress, s.durable = now, durable
+	s.progress = now
 	if now.Serving && !was.Serving {
 		s.lost, s.foreign = false, false
 	}
@@ -91,7 +91,12 @@ func (c *checker) step(s *server) {
 	if now.Appended.Epoch() == now.Epoch && now.Leading && now.Committed < c.initial[now.Epoch] {
 		c.world.failf("invariant 3: leader %d proposes before it has committed %v", s.id, c.initial[now.Epoch])
 	}
-	if advanced || fresh || durable < wasDurable {
+	// The image that was last read is good for as long as the log only grows.
+	if fresh || now.AcceptedEpoch != was.AcceptedEpoch || now.Epoch != was.Epoch || !c.holds(now.Appended, was.Appended) {
+		s.readImage()
+		advanced = true
+	}
+	if advanced {
 		c.checkDurable()
 	}
 }
@@ -143,8 +148,8 @@ func (c *checker) checkEpoch(s *server) {
 		}
 	}
 	// A later candidate may have cut that history, but only where it was not committed.
-	if initial := c.initial[now.Epoch]; !s.lost && now.AcceptedEpoch == now.Epoch && !c.holds(s.durable, initial) {
-		w.failf("invariant 3: server %d stored epoch %d with a log durable through %v, not %v", s.id, now.Epoch, s.durable, initial)
+	if initial := c.initial[now.Epoch]; !s.lost && now.AcceptedEpoch == now.Epoch && !c.holds(s.readImage().last, initial) {
+		w.failf("invariant 3: server %d stored epoch %d with a log durable through %v, not %v", s.id, now.Epoch, s.image.last, initial)
 	}
 	if !now.Leading {
 		return
@@ -168,9 +173,8 @@ func (c *checker) checkDurable() {
 		if int(id) > len(w.servers) {
 			return false
 		}
-		// A copy protects nothing unless it ranks high enough to win an election.
 		s := w.server(id)
-		return s.lost || c.holds(s.durable, c.committed) && s.progress.Epoch >= c.committed.Epoch()
+		return s.lost || s.imageHolds(c.committed)
 	}
 	if _, logged := c.batches[c.committed]; !logged {
 		return
@@ -228,6 +232,8 @@ func (c *checker) apply(s *server, txn *tree.Txn) {
 		return
 	}
 	c.applied = txn.Zxid
+	c.noteEnd(txn)
+	c.world.tally.addKind(txn)
 	if txn.Conn == 0 {
 		return
 	}

@@ -1,38 +1,31 @@
 package sim
 
 import (
-	"encoding/binary"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
-// front stands in for a server's client connections. With it, a server is a replica.Clients.
-type front struct {
-	tree     *tree.Tree
-	attached []*client
-	syncs    []pendingSync
-}
-
-type pendingSync struct {
-	ticket uint64
-	floor  wire.Zxid // the most that any member had applied when it was asked for
-}
-
-// client is one session, on at most one connection at a time.
+// client is one session, on at most one connection at a time. It pings after a
+// third of its timeout, and trusts what it receives for two thirds, as real ones do.
 type client struct {
 	world   *world
 	session wire.SessionID
 	timeout time.Duration
 	opened  bool
+	closing bool // it has asked for that
 	ended   bool // closed or expired
-	silent  bool // it shows no life
+	silent  bool // it sends no pings
+
+	sentAt, trustsUntil time.Duration
+	holdsLock           bool
 
 	server     *server // nil while it has no connection
+	link       *connection
 	conn       tree.ConnID
 	seq        uint32
 	unanswered []prepare.Request
@@ -49,6 +42,7 @@ func (w *world) newClient(timeout time.Duration) *client {
 func (c *client) connect(s *server) {
 	c.disconnect()
 	c.server, c.conn, c.seq, c.greeted = s, tree.ConnID(c.world.name()), 0, false
+	c.link = &connection{client: c, server: s, submitted: c.world.now, watches: map[string]wire.Zxid{}}
 	s.attached = append(s.attached, c)
 	var password [wire.PasswordSize]byte
 	if c.opened {
@@ -62,6 +56,8 @@ func (c *client) connect(s *server) {
 func (c *client) disconnect() {
 	if s := c.server; s != nil {
 		s.attached = slices.DeleteFunc(slices.Clone(s.attached), func(each *client) bool { return each == c })
+		c.link.lease.End()
+		c.link.outbox, c.link.stalled = nil, nil
 	}
 	c.server, c.unanswered = nil, nil
 }
@@ -70,49 +66,44 @@ func (c *client) idle() bool { return len(c.unanswered) == 0 }
 
 func (c *client) submit(op wire.Op, body []byte) {
 	r := prepare.Request{Session: c.session, Conn: c.conn, Seq: c.seq, Op: op, Body: body}
-	c.seq++
+	c.seq, c.sentAt, c.closing = c.seq+1, c.world.now, c.closing || op == wire.OpCloseSession
 	c.unanswered = append(c.unanswered, r)
+	c.link.lease.ShowLife()
 	c.server.core.Submit(prepare.AppendRequest(nil, &r))
 	c.server.wake(0)
 }
 
-// token is data that no other write carries, so that a repeat shows.
-func (c *client) token() []byte { return binary.BigEndian.AppendUint64(nil, c.world.name()) }
-
-func (c *client) create(op wire.Op, path string, data []byte, mode wire.CreateMode) {
-	body := wire.AppendBuffer(wire.AppendString(nil, path), data)
-	body = wire.AppendACLs(body, []wire.ACL{{Perms: wire.PermAll, Scheme: "world", ID: "anyone"}})
-	c.submit(op, wire.AppendInt32(body, mode))
+// ask sends a request that needs no leader. A paused server takes it when it resumes.
+func (c *client) ask(answer func(*connection)) {
+	link := c.link
+	c.sentAt = c.world.now
+	c.server.later(0, func() {
+		if c.link == link && c.server != nil {
+			link.request(func() {
+				answer(link)
+				link.reply(nil)
+			})
+		}
+	})
 }
 
-func (c *client) set(path string, data []byte) {
-	c.submit(wire.OpSetData, wire.AppendInt32(wire.AppendBuffer(wire.AppendString(nil, path), data), int32(-1)))
+func (c *client) ping() { c.ask(func(*connection) { c.world.tally["answered pings"]++ }) }
+
+// watch reads a node, and leaves a watch on it.
+func (c *client) watch(path string) {
+	c.ask(func(link *connection) {
+		var mzxid wire.Zxid
+		if node := link.server.tree.Peek(path); node.Exists() {
+			mzxid = node.Stat().Mzxid
+		}
+		if seen, watched := link.watches[path]; watched && seen != mzxid {
+			c.world.failf("invariant 6: session %v reads a change of %s before its event", c.session, path)
+		}
+		link.watches[path] = mzxid
+	})
 }
 
-func (c *client) reconfigure(joining, leaving string) {
-	body := wire.AppendString(wire.AppendString(nil, joining), leaving)
-	c.submit(wire.OpReconfig, wire.AppendInt64(wire.AppendBuffer(body, nil), int64(-1)))
-}
-
-// writeAnything works on a few paths, so that writes collide and some are refused.
-func (c *client) writeAnything() {
-	const persistent, ephemeral, container = 0, 1, 4
-	w := c.world
-	path := pick(w, "/a", "/a", "/b", "/c", "/a/x", "/a/y", "/b/x", "/c/x")
-	switch n := w.random.IntN(20); {
-	case n < 6:
-		c.create(wire.OpCreate, path, c.token(), persistent)
-	case n < 9:
-		c.create(wire.OpCreate, fmt.Sprint(path, w.random.IntN(3)), c.token(), ephemeral)
-	case n < 10:
-		c.create(wire.OpCreateContainer, "/c", c.token(), container)
-	case n < 13:
-		c.submit(wire.OpDelete, wire.AppendInt32(wire.AppendString(nil, path), int32(-1)))
-	default:
-		c.set(pick(w, path, "/"), c.token())
-	}
-}
-
+// answer queues the reply to the oldest write.
 func (c *client) answer(txn *tree.Txn) {
 	if c.idle() || c.unanswered[0].Seq != txn.Seq {
 		c.world.failf("invariant 6: connection %d got an answer to write %d out of turn, at %v", c.conn, txn.Seq, txn.Zxid)
@@ -121,68 +112,40 @@ func (c *client) answer(txn *tree.Txn) {
 	c.world.tally["answered writes"]++
 	if txn.Seq == 0 {
 		c.greeted, c.opened, c.ended = true, true, txn.Code != wire.OK
+		c.beginLease()
 	}
-}
-
-func (s *server) sync() {
-	ticket, _ := s.core.Sync()
-	s.syncs = append(s.syncs, pendingSync{ticket: ticket, floor: s.world.check.applied})
-	s.wake(0)
-}
-
-func (s *server) disconnectAll() {
-	for _, c := range s.attached {
-		c.disconnect()
-	}
-}
-
-func (s *server) NodeChanged(wire.Zxid, wire.EventType, string, []wire.ACL) {}
-func (s *server) Flush()                                                    {}
-
-func (s *server) Applied(txn *tree.Txn, _ []tree.Outcome) {
-	s.world.check.apply(s, txn)
-	for _, c := range s.attached {
-		if c.conn == txn.Conn {
-			c.answer(txn)
+	var delivered func()
+	for _, e := range txn.Effects {
+		if e.Kind == tree.Create && e.Mode.IsEphemeral() {
+			c.link.lease.NoteEphemeral()
 		}
-		ours := c.session == txn.Session && txn.Code == wire.OK
-		c.ended = c.ended || ours && txn.Op == wire.OpCloseSession
-		if c.ended || ours && c.greeted && txn.Op == prepare.OpResumeSession && txn.Conn != c.conn {
-			c.disconnect()
+		if e.Kind == tree.Create && e.Path == lockPath {
+			delivered = func() { c.holdsLock = true; c.world.tally["locks taken"]++ }
 		}
 	}
+	c.link.reply(delivered)
 }
 
-func (s *server) Synced(ticket uint64) {
-	for ; len(s.syncs) > 0 && s.syncs[0].ticket <= ticket; s.syncs = s.syncs[1:] {
-		s.world.tally["answered syncs"]++
-		if applied := s.tree.Applied(); applied < s.syncs[0].floor {
-			s.world.failf("invariant 6: server %d answered a sync at %v, though %v was visible before it", s.id, applied, s.syncs[0].floor)
+func (c *client) beginLease() {
+	s := c.server
+	if len(s.tree.PeekEphemerals(c.session)) > 0 {
+		c.link.lease.NoteEphemeral()
+	}
+	c.link.lease.Begin(s.leases, c.link, c.session, c.timeout, c.link.submitted)
+	c.link.lease.ShowLife()
+}
+
+// receive is the client's end of a flush.
+func (c *client) receive(kind lease.Output, outbox []output) {
+	for _, each := range outbox {
+		if each.delivered != nil {
+			each.delivered()
 		}
 	}
-}
-
-func (s *server) Serving(serving bool) {
-	if serving {
-		s.world.bug.resendAsNew(s)
+	if kind == lease.Replies || c.holdsLock {
+		c.trustsUntil = c.world.now + 2*c.timeout/3
+		c.world.check.trust(c)
 	}
 }
 
-func (s *server) Reset(t *tree.Tree) {
-	s.disconnectAll()
-	s.tree = t
-	s.world.check.reset(s)
-}
-
-func (s *server) Active(into []wire.SessionID) []wire.SessionID {
-	for _, c := range s.attached {
-		if !c.silent {
-			into = append(into, c.session)
-		}
-	}
-	return into
-}
-
-func (s *server) Connected(conn tree.ConnID) bool {
-	return slices.ContainsFunc(s.attached, func(c *client) bool { return c.conn == conn })
-}
+func (c *client) trusting() bool { return !c.closing && c.world.now < c.trustsUntil }

@@ -128,9 +128,9 @@ func TestGroupsDecideTheQuorum(t *testing.T) {
 func TestLeaderRaisesItsEpochForAHigherPromise(t *testing.T) {
 	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
 		s := w.others(w.leader())[0]
-		state := s.core.Store().State()
+		state := s.core.Log().Store().State()
 		state.AcceptedEpoch += 5
-		w.expect(s.core.Store().SetState(state) == nil, "cannot store the promise")
+		w.expect(s.core.Log().Store().SetState(state) == nil, "cannot store the promise")
 		w.restart(s)
 		w.expect(s.progress.Epoch == state.AcceptedEpoch+1, "it serves in epoch %d", s.progress.Epoch)
 	})

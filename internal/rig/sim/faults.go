@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/vfs"
 )
 
@@ -38,6 +39,11 @@ func (t *storm) fault() {
 		{"crash at a storage call", func() { s.disk.HaltAfter(t.random.IntN(12)) }},
 		{"disk error", func() { s.disk.FailAfter(t.random.IntN(12), syscall.EIO) }},
 		{"stalled flush", func() { s.stalledTo = t.now + 3*lasts }},
+		{"hung disk", func() { s.hungTo = t.now + 4*lasts }},
+		{"slow disk", func() { s.syncTime = lasts / 4; t.after(3*lasts, func() { s.syncTime = 0 }) }},
+		{"hung audit log", func() { s.congestedTo = t.now + 3*lasts }},
+		{"thin link", func() { t.throttle(4*lasts, s) }},
+		{"upgrade", func() { t.restartCleanly(s, func() { s.maxLevel = feature.Highest }) }},
 		{"pause", func() { s.pausedTo = max(s.pausedTo, t.now+lasts) }},
 		{"dropped link", func() { s.Drop(other.id, errClosed) }},
 		{"one-way partition", func() { t.block(lasts, pick(t.world, route{s.id, other.id}, route{other.id, s.id})) }},
@@ -55,6 +61,19 @@ func (t *storm) fault() {
 func (t *storm) block(lasts time.Duration, r route) {
 	t.blocked[r] = true
 	t.after(lasts, func() { delete(t.blocked, r) })
+}
+
+// throttle limits one direction of all a member's links, to a few messages a second.
+func (t *storm) throttle(lasts time.Duration, s *server) {
+	inbound, rate := t.chance(0.5), pick(t.world, 300, 3000)
+	for _, other := range t.servers {
+		r := route{s.id, other.id}
+		if inbound {
+			r = route{other.id, s.id}
+		}
+		t.bandwidth[r] = rate
+		t.after(lasts, func() { delete(t.bandwidth, r) })
+	}
 }
 
 // split parts one or two members from the rest.
@@ -128,6 +147,7 @@ func (t *storm) loseDisk(s *server) {
 func (s *server) wipe() {
 	s.cutPower()
 	s.disk, s.lost = vfs.NewMem(s.world.random.Uint64()), true
+	s.maxLevel = max(s.maxLevel, s.announced) // A level that its data raised is not forgotten with it.
 	s.world.tally["wiped disks"]++
 }
 

@@ -12,7 +12,9 @@ import (
 func (w *world) heal() {
 	w.logf("heal")
 	clear(w.blocked)
+	clear(w.bandwidth)
 	for _, s := range w.servers {
+		s.syncTime = 0
 		s.start()
 	}
 	for _, c := range w.clients {
@@ -45,7 +47,7 @@ func (w *world) writeThrough(s *server) *client {
 func (w *world) settle() {
 	w.await("the members to agree, and to answer everything", func() bool {
 		return !slices.ContainsFunc(w.servers, func(s *server) bool {
-			return s.core != nil && (!s.progress.Serving || s.progress.Applied != w.check.committed || len(s.syncs) > 0)
+			return s.core != nil && (!s.progress.Serving || min(s.progress.Applied, s.progress.Durable) != w.check.committed || len(s.syncs) > 0)
 		}) && !slices.ContainsFunc(w.clients, func(c *client) bool { return !c.idle() })
 	})
 	var first []any

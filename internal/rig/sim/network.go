@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -29,6 +31,8 @@ type links struct {
 	ends     []*end
 	dialled  member.Config
 	ensemble uint64
+	// The feature level that it announces, and the least that it accepts.
+	announced, required wire.FeatureLevel
 }
 
 // end is one side of a link.
@@ -37,9 +41,10 @@ type end struct {
 	life      int
 	far       *end
 	inbound   [][]byte
-	announced bool  // LinkUp has been reported
-	ending    error // LinkDown follows the inbound messages
-	closed    bool  // it takes and sends nothing more
+	level     wire.FeatureLevel // that this side announced
+	announced bool              // LinkUp has been reported
+	ending    error             // LinkDown follows the inbound messages
+	closed    bool              // it takes and sends nothing more
 	scheduled bool
 	heard     time.Duration
 }
@@ -56,14 +61,74 @@ func (l *links) end(id wire.ServerID) *end {
 func (l *links) SetMembers(members member.Config) { l.dialled = members }
 func (l *links) SetEnsemble(id uint64)            { l.ensemble = id }
 
-func (l *links) LastHeard(wire.ServerID) time.Time { return time.Time{} }
+func (l *links) Level(id wire.ServerID) wire.FeatureLevel {
+	if e := l.end(id); e != nil && e.announced {
+		return e.far.level
+	}
+	return 0
+}
+
+func (l *links) RequireLevel(level wire.FeatureLevel) {
+	l.announced, l.required = max(l.announced, level), max(l.required, level)
+	for _, e := range l.ends {
+		if e.far.level < level {
+			e.close(errClosed)
+		}
+	}
+}
+
+// transit is how long some bytes occupy a route.
+func (w *world) transit(r route, bytes int) time.Duration {
+	if rate := w.bandwidth[r]; rate > 0 {
+		return time.Duration(bytes) * time.Second / time.Duration(rate)
+	}
+	return 0
+}
+
+// sendable returns the end that takes a message, or nil if that is lost.
+func (l *links) sendable(id wire.ServerID, message []byte) *end {
+	e, w := l.end(id), l.server.world
+	if e == nil || !e.announced || e.closed || e.far.closed {
+		return nil
+	}
+	w.trace = crc32.Update(w.trace, crc32.IEEETable, message)
+	const lastKindOfFirstLevel = 0x87
+	if min(e.level, e.far.level) == feature.Base && len(message) > 0 && message[0] > lastKindOfFirstLevel {
+		w.failf("server %d sends server %d a message that its level does not have", l.server.id, id)
+	}
+	return e.far
+}
+
+// SendExpress passes whatever is queued, and keeps no order.
+func (l *links) SendExpress(id wire.ServerID, parts ...[]byte) {
+	if e := l.end(id); e == nil || min(e.level, e.far.level) < feature.Leases {
+		l.Send(id, parts...)
+		return
+	}
+	message, w := bytes.Join(parts, nil), l.server.world
+	if far := l.sendable(id, message); far != nil && far.alive() {
+		far.deliverExpress(w.about(w.network), message)
+	}
+}
+
+func (e *end) deliverExpress(delay time.Duration, message []byte) {
+	s := e.owner
+	s.later(delay, func() {
+		switch {
+		case e.closed:
+		case e.cutOff() || !e.announced:
+			e.deliverExpress(replica.TickInterval, message)
+		default:
+			s.do(func() { s.core.Receive(e.far.owner.id, message) })
+		}
+	})
+}
 
 func (l *links) Send(id wire.ServerID, parts ...[]byte) {
-	if e := l.end(id); e != nil && e.announced && !e.closed && !e.far.closed {
-		message := bytes.Join(parts, nil)
-		l.server.world.trace = crc32.Update(l.server.world.trace, crc32.IEEETable, message)
-		e.far.inbound = append(e.far.inbound, message)
-		e.far.schedule()
+	message := bytes.Join(parts, nil)
+	if far := l.sendable(id, message); far != nil {
+		far.inbound = append(far.inbound, message)
+		far.schedule()
 	}
 }
 
@@ -105,6 +170,9 @@ func (e *end) schedule() {
 	delay := w.about(w.network)
 	if len(e.inbound) > 1 {
 		delay /= 8 // messages travel in bunches
+	}
+	if len(e.inbound) > 0 {
+		delay += w.transit(route{e.far.owner.id, e.owner.id}, len(e.inbound[0]))
 	}
 	e.scheduled = true
 	e.owner.later(delay, e.deliver)
@@ -158,12 +226,15 @@ func (l *links) dial(to *server) {
 	if _, listed := to.dialled.Find(s.id); !listed && !w.reconfig || l.ensemble != 0 && to.ensemble != 0 && l.ensemble != to.ensemble {
 		return
 	}
+	if l.announced < to.required || to.announced < l.required {
+		return
+	}
 	if old := to.end(s.id); old != nil {
 		old.close(errClosed)
 		return
 	}
-	near := &end{owner: s, life: s.life, heard: w.now}
-	near.far = &end{owner: to, life: to.life, heard: w.now, far: near}
+	near := &end{owner: s, life: s.life, level: l.announced, heard: w.now}
+	near.far = &end{owner: to, life: to.life, level: to.announced, heard: w.now, far: near}
 	for _, e := range []*end{near, near.far} {
 		e.owner.ends = append(e.owner.ends, e)
 		e.schedule()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -66,10 +67,17 @@ func randomWorld(seed uint64, s settings) *world {
 	s.snapCount, s.keepSnapshots = pick(w, 20, 50, 1000), pick(w, 1, 1, 3)
 	s.segmentSize, s.batchBytes = pick[int64](w, 512, 1024, 4096), pick(w, 1, 200, 0)
 	s.epochLength, s.flushDelay = pick[uint32](w, 0, 0, 0, 23), pick(w, 0, 0, 0, 5*time.Millisecond)
+	s.stepNodes = pick(w, 1, 2, 0)
+	if w.chance(0.15) {
+		s.firstLevel = feature.Base
+	}
 	w = newWorld(seed, s)
 	if s.reconfig {
 		w.addJoiner()
 		w.addJoiner()
+	}
+	for _, each := range w.servers {
+		each.maxLevel = pick(w, each.maxLevel, feature.Highest)
 	}
 	return w
 }
@@ -96,7 +104,18 @@ func (w *world) runRandom() {
 	t.every(pick(w, 150*time.Millisecond, 400*time.Millisecond), t.outbreak)
 	w.run(3 * time.Second)
 	t.over = true
+	t.upgradeAll()
 	w.heal()
+}
+
+// upgradeAll restarts the members that a raised level may have shut out.
+func (t *storm) upgradeAll() {
+	for _, s := range t.servers {
+		s.maxLevel = feature.Highest
+		if s.core != nil && s.announced < s.maxLevel {
+			s.kill()
+		}
+	}
 }
 
 func (t *storm) every(mean time.Duration, do func()) {
@@ -116,8 +135,8 @@ func (t *storm) actor() func() {
 		if t.over {
 			return
 		}
-		if c == nil || c.ended {
-			c = t.newClient(pick(t.world, 600*time.Millisecond, time.Minute))
+		if c == nil || c.ended || c.closing && c.server == nil {
+			c = t.newClient(pick(t.world, 600*time.Millisecond, 1500*time.Millisecond, time.Minute))
 		}
 		s := pick(t.world, t.servers...)
 		switch {
@@ -126,10 +145,17 @@ func (t *storm) actor() func() {
 				return
 			}
 			c.connect(s)
-		case !c.greeted:
+		case !c.greeted || c.closing:
 			return
-		case t.chance(0.02):
+		case t.chance(0.03):
 			c.silent = true
+			t.after(t.about(c.timeout), func() { c.silent = false })
+		case c.silent:
+			return
+		case t.chance(0.15):
+			c.useLock()
+		case t.chance(0.2):
+			c.watch(pick(t.world, t.anyPath(), "/", lockPath))
 		case t.chance(0.02):
 			c.submit(wire.OpCloseSession, nil)
 		case t.reconfig && t.chance(0.15):

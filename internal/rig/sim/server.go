@@ -1,13 +1,13 @@
 package sim
 
 import (
-	"bytes"
 	"errors"
 	"log/slog"
 	"syscall"
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/store"
@@ -16,6 +16,8 @@ import (
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
+
+const dataDir = "/data"
 
 // stallLimit stands for both initLimit and syncLimit.
 const stallLimit = 2 * time.Second
@@ -27,21 +29,24 @@ type server struct {
 	disk      *vfs.Mem
 	file      member.Config
 	forceVote bool
+	maxLevel  wire.FeatureLevel // from its next start on
 
-	core       *replica.Core // nil while it is down
-	life       int           // counts starts, so that a dead process gets no events
-	stepping   bool          // a step is scheduled
-	stopping   bool
-	afterClose func()
-	pausedTo   time.Duration
-	stalledTo  time.Duration // flushes take until then
+	core        *replica.Core // nil while it is down
+	life        int           // counts starts, so that a dead process gets no events
+	stepping    bool          // a step is scheduled
+	stopping    bool
+	afterClose  func()
+	pausedTo    time.Duration
+	congestedTo time.Duration // its audit log takes nothing until then
+	writing     bool
+	diskFaults
 	links
 	front
 	observed
 }
 
 func (w *world) addServer(file member.Config) *server {
-	s := &server{world: w, id: wire.ServerID(len(w.servers) + 1), disk: vfs.NewMem(w.random.Uint64()), file: file}
+	s := &server{world: w, id: wire.ServerID(len(w.servers) + 1), disk: vfs.NewMem(w.random.Uint64()), file: file, maxLevel: w.firstLevel}
 	w.servers = append(w.servers, s)
 	return s
 }
@@ -49,17 +54,18 @@ func (w *world) addServer(file member.Config) *server {
 func (s *server) storeOptions() store.Options {
 	w := s.world
 	return store.Options{
-		FS: s.disk, DataDir: "/data", SegmentSize: w.segmentSize, KeepSnapshots: w.keepSnapshots, NoSync: w.bug == ackBeforeFlush,
+		FS: s.disk, DataDir: dataDir, SegmentSize: w.segmentSize, KeepSnapshots: w.keepSnapshots, NoSync: w.bug == ackBeforeFlush,
 		Codec: w.codec, Loaders: 1, Tree: tree.Options{Shards: 2, Seed: 1, PieceSize: 200}, ID: w.random.Uint64() | 1,
 	}
 }
 
 func (s *server) options() replica.Options {
 	w := s.world
-	everyone, _ := auth.NewRegistry(auth.Options{SkipACL: true}) // so that anyone may reconfigure
+	schemes, _ := auth.NewRegistry(auth.Options{SkipACL: w.reconfig}) // so that anyone may reconfigure
 	o := replica.Options{
 		ID: s.id, Members: w.bug.disguise(s.file), Reconfig: w.reconfig, ForceVote: s.forceVote, Clients: s,
-		Store: s.storeOptions(), Prepare: prepare.Options{Auth: everyone},
+		Store: s.storeOptions(), Prepare: prepare.Options{Auth: schemes, TTL: true, EnforceQuota: true, StepNodes: w.stepNodes},
+		MaxLevel: s.maxLevel, Leases: s.leases,
 		Tick: 100 * time.Millisecond, InitTimeout: stallLimit, SyncTimeout: stallLimit,
 		FlushDelay: w.flushDelay, MaxBatch: 4, SnapCount: w.snapCount, ReapInterval: 500 * time.Millisecond,
 	}
@@ -86,8 +92,9 @@ func (s *server) start() {
 	w := s.world
 	w.logf("server %d starts", s.id)
 	s.life++
-	s.stepping, s.stopping, s.pausedTo, s.stalledTo = false, false, 0, 0
-	s.links, s.front = links{server: s}, front{}
+	s.stepping, s.stopping, s.writing, s.pausedTo, s.congestedTo, s.diskFaults = false, false, false, 0, 0, diskFaults{}
+	s.links = links{server: s, announced: s.maxLevel}
+	s.front = front{leases: &lease.Table{Now: func() time.Duration { return w.now }}}
 	env := replica.Env{Links: &s.links, Now: w.time, Seed: w.random.Uint64(), BatchBytes: w.batchBytes, EpochLength: w.epochLength, Witness: w.check.record}
 	core, err := replica.NewCore(s.options(), env)
 	if err != nil {
@@ -117,6 +124,7 @@ func (s *server) tick() {
 	s.later(replica.TickInterval, s.tick)
 	s.do(func() {
 		s.tendLinks()
+		s.tendClients()
 		s.core.Tick()
 	})
 }
@@ -124,24 +132,32 @@ func (s *server) tick() {
 // do passes an event to the core and, usually, takes a step. Otherwise several
 // events share the step, as they do under load.
 func (s *server) do(event func()) {
-	w := s.world
+	w, calls := s.world, s.disk.Calls()
 	event()
-	more := true
+	outcome := replica.Outcome{More: true}
 	if w.chance(0.9) {
-		more = s.core.Step().More
+		outcome = s.core.Step()
+	}
+	if s.disk.Calls() != calls {
+		w.failf("invariant 8: server %d touched its disk under the core lock", s.id)
 	}
 	if err := s.core.Err(); err != nil {
 		s.died(err)
 		return
 	}
+	if outcome.Output {
+		s.Flush()
+	}
 	w.bug.storeEpochEarly(s)
 	w.check.step(s)
-	if s.stopping && !s.progress.Leading {
+	if s.stopping && !s.progress.Leading && !s.writing {
 		s.close()
 		return
 	}
-	s.startBackgroundWork()
-	if wait, due := s.core.FlushDue(); more || due {
+	s.startDiskWork()
+	if wait, due := s.core.WriteDue(); outcome.More {
+		s.wake(0)
+	} else if due {
 		s.wake(wait)
 	}
 }
@@ -153,77 +169,6 @@ func (s *server) wake(after time.Duration) {
 	}
 }
 
-func (s *server) startBackgroundWork() {
-	w := s.world
-	if flush := s.core.BeginFlush(); flush != nil {
-		s.later(max(0, s.stalledTo-w.now)+w.about(w.disk), func() {
-			flush.Run()
-			s.later(w.about(w.disk/4), func() { s.do(s.core.EndFlush) })
-		})
-	}
-	for job := s.core.NextJob(); job != nil; job = s.core.NextJob() {
-		s.stepwise(job.Step, func(err error) { s.do(func() { s.core.EndJob(job, err) }) })
-	}
-	if fetch := s.core.NextFetch(); fetch != nil {
-		s.fetch(fetch)
-	}
-}
-
-func (s *server) stepwise(step func() (bool, error), end func(error)) {
-	s.later(s.world.about(s.world.disk), func() {
-		if done, err := step(); done || err != nil {
-			end(err)
-		} else {
-			s.stepwise(step, end)
-		}
-	})
-}
-
-var errStream = errors.New("the stream broke")
-
-// fetch copies a snapshot piece by piece, while the leader goes on writing.
-func (s *server) fetch(f *replica.Fetch) {
-	w, leader := s.world, s.world.server(f.Leader)
-	life := leader.life
-	var stream bytes.Buffer
-	var sender *replica.Sender
-	s.stepwise(func() (done bool, err error) {
-		switch {
-		case leader.core == nil || leader.life != life || w.blocked[route{leader.id, s.id}]:
-			return false, errStream
-		case leader.pausedTo > w.now:
-			return false, nil
-		case sender == nil:
-			if sender = leader.core.NewSender(s.id, &stream); sender == nil {
-				return false, errStream
-			}
-		}
-		if done, err = sender.Step(); err != nil {
-			leader.do(func() { leader.core.SendFailed(sender, err) })
-		}
-		return done, err
-	}, func(err error) {
-		var staged *store.Staged
-		if err == nil {
-			if staged, err = s.core.Store().Stage(&stream); errors.Is(err, vfs.ErrHalted) {
-				s.died(err)
-				return
-			}
-		}
-		delay := w.about(w.disk)
-		if err != nil {
-			delay = 200 * time.Millisecond
-		}
-		s.later(delay, func() {
-			s.do(func() {
-				if s.core.EndFetch(f, staged, err); staged != nil {
-					staged.Abort()
-				}
-			})
-		})
-	})
-}
-
 // died restarts a member after a planned disk fault, as its supervisor would.
 func (s *server) died(err error) {
 	w := s.world
@@ -232,9 +177,6 @@ func (s *server) died(err error) {
 	}
 	w.logf("server %d died: %v", s.id, err)
 	w.tally["deaths by a disk fault"]++
-	if s.core != nil { // its last step may have made more durable
-		s.durable, s.progress.Epoch = s.core.Store().Log().Durable(), s.core.Store().State().CurrentEpoch
-	}
 	pick(w, s.kill, s.cutPower)()
 	w.after(w.downtime(), s.start)
 }
@@ -265,7 +207,7 @@ func (s *server) terminate(then func()) {
 }
 
 func (s *server) close() {
-	if err := s.core.Close(); err != nil {
+	if err := s.core.Stop()(); err != nil {
 		s.died(err)
 		return
 	}

@@ -17,10 +17,10 @@ func TestOnlySilentSessionsExpire(t *testing.T) {
 		w.run(5 * timeout)
 		w.expect(!c.ended, "a session that showed life on an observer expired")
 		c.silent = true
-		began := w.now
+		began := c.sentAt
 		w.await("its expiry", func() bool { return c.ended })
 		took := w.now - began
-		w.expect(timeout-100*time.Millisecond <= took && took <= timeout+400*time.Millisecond, "it expired after %v", took)
+		w.expect(timeout <= took && took <= timeout+400*time.Millisecond, "it expired after %v", took)
 	})
 }
 

@@ -91,9 +91,9 @@ func (c *client) setMany(n int) {
 // purgeLog leaves a member with a log that no longer reaches back to where it now ends.
 func (w *world) purgeLog(s *server) {
 	c, end := w.writeThrough(s), s.progress.Appended
-	for s.core.Store().Log().Base() <= end {
+	for s.core.Log().Store().Log().Base() <= end {
 		c.setMany(4)
-		s.do(func() { s.core.RequestSnapshot() })
+		s.do(func() { s.core.Log().RequestSnapshot() })
 		w.run(50 * time.Millisecond)
 	}
 }

@@ -150,7 +150,7 @@ func TestSlowFollowerIsFedFromTheLog(t *testing.T) {
 		w.expect(leader.core.Status().Outstanding == 0, "the leader keeps batches for it")
 		w.heal()
 		w.run(time.Second)
-		w.expect(leader.core.Store().Log().Base() > 0, "the log was never purged")
+		w.expect(leader.core.Log().Store().Log().Base() > 0, "the log was never purged")
 		w.expect(leader.counters().Diffs == 2 && leader.counters().Snaps == 0, "it had to synchronize again: %+v", leader.counters())
 	}); failure != "" {
 		t.Fatal(failure)

@@ -8,24 +8,30 @@
 //  2. All commit points lie on one history, which has no gaps.
 //  3. A leader holds all that was committed, and commits what it inherited before it
 //     proposes. A member that has stored an epoch holds that epoch's initial history.
-//  4. What is committed is durable on a quorum of voters, and stays so.
+//  4. What is committed is on the flushed disk images of a quorum of voters, and stays so.
 //  5. Equal applied zxids mean equal trees, whether reached live, by replay or by snapshot.
 //  6. Epochs never fall. A session's writes take effect once each and in order, and a
 //     sync sees whatever had been applied anywhere when it was asked for.
+//     A watch fires before a read shows its change.
+//  7. No session expires while its client may still trust an answer, so a lock has one owner.
+//  8. No storage call is made under the core lock.
 //
 // The package is driven by its tests: see docs/replication.md.
 package sim
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/snapshot"
+	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -43,6 +49,10 @@ type settings struct {
 	batchBytes    int
 	epochLength   uint32
 	flushDelay    time.Duration
+	stepNodes     int // of a session that ends in steps
+
+	firstLevel   wire.FeatureLevel // what a new machine announces; zero is the highest
+	strictLeases bool              // hold a lower level to invariant 7 too
 
 	bug   bug
 	codec *snapshot.Codec
@@ -58,12 +68,13 @@ type world struct {
 	issued uint64 // events so far, to break ties
 	trace  uint32 // a checksum of every message
 
-	servers []*server // by id, from 1
-	blocked map[route]bool
-	clients []*client
-	names   uint64 // the last session, connection or token named
-	check   checker
-	tally   tally
+	servers   []*server // by id, from 1
+	blocked   map[route]bool
+	bandwidth map[route]int // bytes a second, where there is a limit
+	clients   []*client
+	names     uint64 // the last session, connection or token named
+	check     checker
+	tally     tally
 }
 
 // tally counts what a run reached, by name.
@@ -75,8 +86,9 @@ type violation string
 func newWorld(seed uint64, s settings) *world {
 	w := &world{
 		settings: s, random: rand.New(rand.NewPCG(seed, 1)),
-		blocked: map[route]bool{}, tally: tally{},
+		blocked: map[route]bool{}, bandwidth: map[route]int{}, tally: tally{},
 	}
+	w.firstLevel = cmp.Or(w.firstLevel, feature.Highest)
 	w.check = newChecker(w)
 	for range max(1, len(s.members.Members)) {
 		w.addServer(s.members)
@@ -169,6 +181,18 @@ func (t tally) addCounters(c replica.Counters) {
 	t["SNAP"] += int(c.Snaps)
 	t["snapshots"] += int(c.Snapshots)
 	t["expired sessions"] += int(c.ExpiredSessions)
+}
+
+func (t tally) addKind(txn *tree.Txn) {
+	switch {
+	case txn.Code == wire.ErrQuotaExceeded, txn.Code == wire.ErrNoAuth:
+		t["refused: "+txn.Code.Error()]++
+	case txn.Code != wire.OK:
+	case txn.Op == wire.OpMulti, txn.Op == wire.OpCreateTTL, txn.Op == wire.OpSetACL, txn.Op == wire.OpDeleteContainer:
+		t[txn.Op.String()]++
+	case txn.Level != 0:
+		t["levels raised"]++
+	}
 }
 
 type event struct {

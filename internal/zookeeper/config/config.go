@@ -174,6 +174,7 @@ type Ensemble struct {
 	LeaderServes bool
 	ReadOnlyMode bool
 	ForceVote    bool
+	MaxLevel     wire.FeatureLevel
 
 	ListenOnAllIPs  bool
 	UseTLS          bool // sslQuorum

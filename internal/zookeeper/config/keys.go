@@ -1,10 +1,12 @@
 package config
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 )
 
@@ -167,6 +169,8 @@ func (l *loader) ensembleKeys() []key {
 		row("readonlymode.enabled", "false", boolean(&e.ReadOnlyMode), "Without a quorum, serve reads to clients that accept a read-only server.").unprefixed(),
 		row("quorumListenOnAllIPs", "false", boolean(&e.ListenOnAllIPs), "Bind the quorum port on every address, not only the one in the server line."),
 		row("multiAddress.enabled", "true", l.alwaysOn("multiAddress.enabled"), "A server line may always have several addresses."),
+		row("zabra.maxFeatureLevel", fmt.Sprint(feature.Highest), between(&e.MaxLevel, int(feature.Base), int(feature.Highest)),
+			"The highest [feature level](replication.md#the-feature-level) that this server announces. Set it to the present level during a trial of a new release, to keep the way back. It cannot lower a level."),
 		row("zabra.forceVote", "false", boolean(&e.ForceVote), "Let a member that lost its data vote before it has been repaired. **This can lose acknowledged writes**: use it for one start, when a quorum is gone for good."),
 		row("electionAlg", "3", only("there is one election algorithm, 3", "3"), "Any other value stops the start."),
 		row("oraclePath", "", only("Zabra has no oracle to break a tie; use a third voter", ""), "Not supported: any value stops the start."),

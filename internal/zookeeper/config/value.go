@@ -111,13 +111,13 @@ func parseInteger(text string) (int64, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-func between(p *int, least, most int) parser {
+func between[T ~int | ~int32](p *T, least, most int) parser {
 	return func(text string) error {
 		n, err := parseInteger(text)
 		if err != nil || n < int64(least) || n > int64(most) {
 			return fmt.Errorf("is not a whole number from %d to %d", least, most)
 		}
-		*p = int(n)
+		*p = T(n)
 		return nil
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
+	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/zookeeper/apache"
 	"github.com/zabra/zabra/tree"
@@ -119,7 +119,7 @@ func (s zabraSource) Transactions(visit func(*apache.Txn) error) error {
 	return s.Archive.Transactions(s.Log().Base(), func(txn *tree.Txn) error {
 		shaped = apache.Txn{Zxid: txn.Zxid, Time: txn.Time, Session: txn.Session, Op: txn.Op, Code: txn.Code, Changes: shaped.Changes[:0]}
 		for i := range txn.Effects {
-			shaped.Changes = append(shaped.Changes, changeOf(&txn.Effects[i], txn.Timeout))
+			shaped.Changes = append(shaped.Changes, changeOf(&txn.Effects[i], txn))
 		}
 		return visit(&shaped)
 	})
@@ -128,15 +128,19 @@ func (s zabraSource) Transactions(visit func(*apache.Txn) error) error {
 var effectOps = map[tree.EffectKind]wire.Op{
 	tree.Create: wire.OpCreate, tree.Delete: wire.OpDelete, tree.SetData: wire.OpSetData, tree.SetACL: wire.OpSetACL,
 	tree.Check: wire.OpCheck, tree.PutSession: wire.OpCreateSession, tree.CloseSession: wire.OpCloseSession,
+	tree.SetFeatureLevel: prepare.OpRaiseLevel,
 }
 
-func changeOf(e *tree.Effect, sessionTimeout time.Duration) apache.Change {
+func changeOf(e *tree.Effect, txn *tree.Txn) apache.Change {
 	acl := wire.NewDecoder(e.ACL)
 	change := apache.Change{
 		Op: effectOps[e.Kind], Path: e.Path, Data: e.Data, ACL: acl.ACLs(), Version: e.Version, Kind: tree.KindOf(e.Mode), Lifetime: e.TTL,
 	}
-	if e.Kind == tree.PutSession {
-		change.Lifetime = sessionTimeout
+	switch e.Kind {
+	case tree.PutSession:
+		change.Lifetime = max(txn.Timeout, 0)
+	case tree.SetFeatureLevel:
+		change.Version = int32(txn.Level)
 	}
 	return change
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/internal/zookeeper/member"
@@ -13,27 +14,23 @@ import (
 )
 
 // mailbox is a link that the test carries by hand.
-type mailbox struct{ sent [][]byte }
+type mailbox struct {
+	noLinks
+	sent [][]byte
+}
 
 func (m *mailbox) Send(_ wire.ServerID, parts ...[]byte) {
 	m.sent = append(m.sent, bytes.Join(parts, nil))
 }
-func (m *mailbox) LastHeard(wire.ServerID) time.Time { return time.Time{} }
-func (m *mailbox) Drop(wire.ServerID, error)         {}
-func (m *mailbox) SetMembers(member.Config)          {}
-func (m *mailbox) SetEnsemble(uint64)                {}
+func (m *mailbox) SendExpress(to wire.ServerID, parts ...[]byte) { m.Send(to, parts...) }
+func (m *mailbox) Level(wire.ServerID) wire.FeatureLevel         { return feature.Highest }
 
 // exchange runs two cores until they have nothing more to say.
 func exchange(cores [2]*Core) {
 	for busy := true; busy; {
 		busy = false
 		for i, c := range cores {
-			busy = c.Step().More || busy
-			if flush := c.BeginFlush(); flush != nil {
-				flush.Run()
-				c.EndFlush()
-				busy = true
-			}
+			c.runAlone()
 			box := c.env.Links.(*mailbox)
 			for _, message := range box.sent {
 				cores[1-i].Receive(c.options.ID, message)
@@ -44,13 +41,13 @@ func exchange(cores [2]*Core) {
 	}
 }
 
-// FuzzNote offers any note to a leader and to its follower.
-func FuzzNote(f *testing.F) {
+// FuzzMessage offers any message to a leader and to its follower.
+func FuzzMessage(f *testing.F) {
 	members, err := member.ParseText("server.1=a.invalid:1:2\nserver.2=b.invalid:1:2\nversion=0")
 	if err != nil {
 		f.Fatal(err)
 	}
-	for kind := noteRequests; kind <= noteMembers; kind++ {
+	for kind := msgRequests; kind <= msgConfirmation; kind++ {
 		f.Add(byte(kind), append(bytes.Repeat([]byte{1}, 16), members.Text()...))
 	}
 	f.Fuzz(func(t *testing.T, kind byte, rest []byte) {
@@ -67,10 +64,10 @@ func FuzzNote(f *testing.F) {
 		}
 		exchange(cores)
 		for i, c := range cores {
-			if !c.serving {
+			if !c.standing.serving {
 				t.Fatalf("not serving: %+v", c.Status())
 			}
-			c.Receive(wire.ServerID(2-i), append([]byte{kind | byte(noteRequests)}, rest...))
+			c.Receive(wire.ServerID(2-i), append([]byte{kind | byte(msgRequests)}, rest...))
 		}
 		exchange(cores)
 		for _, c := range cores {

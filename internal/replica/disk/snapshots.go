@@ -1,0 +1,118 @@
+package disk
+
+import (
+	"errors"
+	"time"
+
+	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// SnapshotInfo describes the newest snapshot taken by this process.
+type SnapshotInfo struct {
+	Zxid     wire.Zxid
+	Finished time.Time // zero if there is none
+	Took     time.Duration
+}
+
+// snapshots decides when to take one. One runs at a time.
+type snapshots struct {
+	// Applied since the last one began, and how much starts the next.
+	txns, txnLimit   int
+	bytes, byteLimit int64
+	wanted           bool
+
+	begun, ended int
+	last         SnapshotInfo
+	err          error // of the last to end
+
+	purging     bool
+	purgeWanted time.Time // since when; zero if it is not
+	purgeBelow  wire.Zxid // the most that a purge could remove
+}
+
+// planSnapshot picks the limits at random, so that members do not start together.
+func (l *Log) planSnapshot() {
+	share := 0.5 + l.options.Random.Float64()/2
+	l.snapshots.txnLimit = max(1, int(share*float64(l.options.SnapCount)))
+	l.snapshots.byteLimit = int64(share * float64(l.options.SnapBytes))
+}
+
+// LastSnapshot describes the newest one.
+func (l *Log) LastSnapshot() SnapshotInfo { return l.snapshots.last }
+
+// RequestSnapshot has a snapshot begin soon. The result says whether it has ended, and how.
+func (l *Log) RequestSnapshot() (result func() (info SnapshotInfo, ended bool, err error)) {
+	s := &l.snapshots
+	s.wanted = true
+	number := s.begun + 1
+	return func() (SnapshotInfo, bool, error) { return s.last, s.ended >= number, s.err }
+}
+
+// ConsiderSnapshot begins one of the member's tree, if it is due.
+func (l *Log) ConsiderSnapshot(t *tree.Tree) {
+	s := &l.snapshots
+	due := s.wanted || s.txns >= s.txnLimit || s.byteLimit > 0 && s.bytes >= s.byteLimit
+	// While the history is being replaced, this tree could end up in the new one.
+	if !due || s.begun > s.ended || l.replacing {
+		return
+	}
+	s.begun, s.txns, s.bytes, s.wanted = s.begun+1, 0, 0, false
+	l.planSnapshot()
+	began, snapshot := l.options.Now(), l.store.BeginSnapshot(t)
+	l.jobs = append(l.jobs, &Job{
+		Step: snapshot.Step, Abort: snapshot.Abort,
+		finish: func(err error) { l.endSnapshot(snapshot, began, err) },
+	})
+}
+
+func (l *Log) endSnapshot(snapshot *store.Snapshot, began time.Time, err error) {
+	s, o := &l.snapshots, &l.options
+	s.ended, s.err = s.ended+1, err
+	if err != nil {
+		// The log still holds everything, so there is no reason to stop.
+		if !errors.Is(err, store.ErrSuperseded) {
+			o.Logger.Error("a snapshot failed; the log grows until one succeeds", "error", err)
+		}
+		return
+	}
+	now := o.Now()
+	s.last = SnapshotInfo{Zxid: snapshot.Info().End, Finished: now, Took: now.Sub(began)}
+	l.counters.Snapshots++
+	o.Logger.Info("took a snapshot", "zxid", s.last.Zxid, "bytes", snapshot.Info().Size, "took", s.last.Took)
+	if o.Snapshotted != nil {
+		o.Snapshotted(s.last.Took)
+	}
+	l.wantPurge(snapshot.Info().Start)
+}
+
+func (l *Log) wantPurge(below wire.Zxid) {
+	s := &l.snapshots
+	s.purgeBelow = below
+	if s.purgeWanted.IsZero() {
+		s.purgeWanted = l.options.Now()
+	}
+	l.considerPurge()
+}
+
+// considerPurge holds back, for a while, for a learner that still needs the old
+// log. At full speed a few snapshots span less than a second, and any hiccup
+// would otherwise cost a learner a snapshot and its clients their connections.
+func (l *Log) considerPurge() {
+	s := &l.snapshots
+	if s.purgeWanted.IsZero() || s.purging {
+		return
+	}
+	if l.options.Now().Sub(s.purgeWanted) < l.options.Patience && l.owner.LearnerBehind(s.purgeBelow) {
+		return
+	}
+	s.purging, s.purgeWanted = true, time.Time{}
+	log := l.store.Log()
+	l.StartJob(l.store.Purge, func(err error) {
+		s.purging = false
+		if err != nil && l.isCurrent(log) {
+			l.options.Logger.Error("cannot remove old snapshots and log", "error", err)
+		}
+	})
+}

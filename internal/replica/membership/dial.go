@@ -1,0 +1,75 @@
+package membership
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/zabra/zabra/internal/zookeeper/member"
+	"github.com/zabra/zabra/wire"
+)
+
+// Hear takes the membership that a peer has mentioned.
+func (t *Tracker) Hear(version wire.Zxid, text []byte) error {
+	if !t.Dynamic() || version <= max(t.heardOf.Version, t.committed.config.Version) {
+		return nil
+	}
+	config, err := member.ParseText(string(text))
+	if err == nil {
+		t.heardOf = config
+		t.redial()
+	}
+	return err
+}
+
+// IsObserver reports whether a server's line says so, in every membership that may matter.
+func (t *Tracker) IsObserver(id wire.ServerID) bool {
+	m, _ := t.dialled.Find(id)
+	return m.Observer
+}
+
+func (t *Tracker) redial() {
+	t.voters = t.VotersOf(t.committed.config)
+	byID := map[wire.ServerID]member.Member{}
+	for _, source := range t.sources() {
+		for _, each := range source.Members {
+			if local, listed := t.File.Find(each.ID); listed && t.prefersFile(local, each) {
+				each.Peers = local.Peers
+			}
+			if earlier, listed := byID[each.ID]; listed && !earlier.Observer {
+				each.Observer = false // it may still be needed for a quorum
+			}
+			byID[each.ID] = each
+		}
+	}
+	t.dialled = member.Config{Members: slices.SortedFunc(maps.Values(byID), func(a, b member.Member) int { return cmp.Compare(a.ID, b.ID) })}
+	t.Dial(t.dialled)
+}
+
+// sources lists the memberships whose servers may matter. Later ones win.
+func (t *Tracker) sources() (sources []member.Config) {
+	latest := t.Latest()
+	if _, listed := latest.Find(t.ID); !listed || t.File.Version > latest.Version {
+		sources = append(sources, t.File)
+	}
+	sources = append(sources, t.committed.config)
+	for _, each := range t.pending {
+		sources = append(sources, each.config)
+	}
+	if t.heardOf.Version > latest.Version {
+		sources = append(sources, t.heardOf)
+	}
+	return sources
+}
+
+// prefersFile deals with files that write a server's own host as 0.0.0.0: that
+// is the right address to listen on, and of no use to anyone else.
+func (t *Tracker) prefersFile(local, replicated member.Member) bool {
+	if local.Peers[0].QuorumPort != replicated.Peers[0].QuorumPort {
+		return false
+	}
+	if local.ID == t.ID {
+		return member.IsWildcard(local.Peers[0].Host)
+	}
+	return member.IsWildcard(replicated.Peers[0].Host)
+}
