@@ -52,6 +52,8 @@ type Options struct {
 	Settings map[string]string
 	// Properties are Java properties, given to either kind as -Dkey=value.
 	Properties map[string]string
+	// Binary is the Zabra to run, in place of ServerBinary.
+	Binary string
 	// Args are further flags for Zabra, and JVMFlags for ZooKeeper.
 	Args, JVMFlags []string
 	// Env is added to the environment, as "KEY=value".
@@ -62,7 +64,7 @@ type Options struct {
 	// Wrapper is a command that is given the server's command line. It must become
 	// the server, as "strace -D" and "prlimit" do, so that signals reach it.
 	Wrapper []string
-	// Proxied routes traffic between members through proxies, for Partition.
+	// Proxied routes traffic between members through proxies, for Partition and Link.
 	Proxied bool
 }
 
@@ -73,7 +75,7 @@ type Cluster struct {
 
 	options Options
 	ownsDir bool
-	links   map[route][]*Proxy
+	proxies map[route][]*Proxy
 }
 
 // Start starts a cluster and waits until every server is serving.
@@ -90,7 +92,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 
 // New reserves a cluster's ports and directories, and starts no server.
 func New(options Options) (*Cluster, error) {
-	c := &Cluster{options: options, ownsDir: options.Dir == "", links: map[route][]*Proxy{}}
+	c := &Cluster{options: options, ownsDir: options.Dir == "", proxies: map[route][]*Proxy{}}
 	if c.ownsDir {
 		dir, err := os.MkdirTemp("", "zabra-testbed-")
 		if err != nil {
@@ -118,7 +120,7 @@ func (c *Cluster) Add() (*Server, error) {
 	}
 	c.Servers = append(c.Servers, s)
 	if c.options.Proxied {
-		err = c.link(s)
+		err = c.interpose(s)
 	}
 	return s, err
 }

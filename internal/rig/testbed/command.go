@@ -2,54 +2,14 @@ package testbed
 
 import (
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 )
 
-const (
-	module = "github.com/zabra/zabra"
-	jarDir = "/usr/share/java"
-)
-
-// ServerBinary builds cmd/server, once a process, and returns its path. The
-// environment variable ZABRA_SERVER names a binary to use instead.
-func ServerBinary() (string, error) { return serverBinary() }
-
-var serverBinary = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("ZABRA_SERVER"); path != "" {
-		return filepath.Abs(path)
-	}
-	return build("server", "zabra.exe")
-})
-
-// ControlBinary builds cmd/zabractl, once a process, and returns its path.
-func ControlBinary() (string, error) { return controlBinary() }
-
-var controlBinary = sync.OnceValues(func() (string, error) { return build("zabractl", "zabractl.exe") })
-
-func build(command, name string) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	// A lasting path spares the link when nothing has changed. It depends on the
-	// working directory, because packages are tested in parallel.
-	path := filepath.Join(cache, "zabra-testbed", fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(dir))), name)
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, module+"/cmd/"+command).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", command, err, output)
-	}
-	return path, nil
-}
+const jarDir = "/usr/share/java"
 
 // ClassPath returns a Java class path of Debian's jars, named without ".jar". It
 // fails if one is not installed.
@@ -76,7 +36,7 @@ func (s *Server) commandLine() ([]string, error) {
 		properties = append(properties, "-D"+key+"="+o.Properties[key])
 	}
 	if o.Kind == Zabra {
-		binary, err := ServerBinary()
+		binary, err := o.binary()
 		return slices.Concat(o.Wrapper, []string{binary}, properties, o.Args, []string{s.ConfigFile}), err
 	}
 	logger, tuning := "slf4j-simple", append(CheapJVMFlags(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error")

@@ -22,7 +22,7 @@ func (s *Server) MemberLine() string {
 // peerSpec returns the addresses and role by which from knows s.
 func (s *Server) peerSpec(from *Server) string {
 	quorum, election, role := s.QuorumPort, s.ElectionPort, "participant"
-	if proxies := s.cluster.links[route{from, s}]; proxies != nil {
+	if proxies := s.cluster.proxies[route{from, s}]; proxies != nil {
 		quorum, election = proxies[0].port(), proxies[1].port()
 	}
 	if s.Observer {

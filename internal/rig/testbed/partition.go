@@ -9,16 +9,16 @@ import (
 // route is the direction in which one member dials another.
 type route struct{ from, to *Server }
 
-// link puts proxies for the quorum and election ports between s and every other server.
-func (c *Cluster) link(s *Server) error {
+// interpose puts proxies for the quorum and election ports between s and every other server.
+func (c *Cluster) interpose(s *Server) error {
 	for _, other := range c.Others(s) {
 		for _, r := range []route{{s, other}, {other, s}} {
 			for _, port := range []int{r.to.QuorumPort, r.to.ElectionPort} {
-				p, err := NewProxy(ports.Address(port))
+				p, err := newProxy(ports.Address(port), between(&r.from.Link, &r.to.Link), between(&r.to.Link, &r.from.Link))
 				if err != nil {
 					return err
 				}
-				c.links[r] = append(c.links[r], p)
+				c.proxies[r] = append(c.proxies[r], p)
 			}
 		}
 	}
@@ -51,7 +51,7 @@ func (c *Cluster) CutLinks(s *Server) {
 func (c *Cluster) Heal() { c.eachProxy(func(_ route, p *Proxy) { p.Heal() }) }
 
 func (c *Cluster) eachProxy(visit func(route, *Proxy)) {
-	for r, proxies := range c.links {
+	for r, proxies := range c.proxies {
 		for _, p := range proxies {
 			visit(r, p)
 		}

@@ -15,6 +15,8 @@ type Proxy struct {
 	listener net.Listener
 	target   string
 	workers  sync.WaitGroup
+	// The lanes on the way to the target, and on the way back.
+	there, back course
 
 	mu       sync.Mutex
 	current  context.Context // ends when the present connections are cut
@@ -25,12 +27,14 @@ type Proxy struct {
 }
 
 // NewProxy listens on a free loopback port.
-func NewProxy(target string) (*Proxy, error) {
+func NewProxy(target string) (*Proxy, error) { return newProxy(target, nil, nil) }
+
+func newProxy(target string, there, back course) (*Proxy, error) {
 	listener, err := net.Listen("tcp", ports.Address(0))
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: target}
+	p := &Proxy{listener: listener, target: target, there: there, back: back}
 	p.current, p.cut = context.WithCancel(context.Background())
 	p.workers.Go(p.accept)
 	return p, nil
@@ -116,24 +120,31 @@ func (p *Proxy) serve(near net.Conn) {
 		return
 	}
 	defer far.Close()
-	for _, pair := range [][2]net.Conn{{near, far}, {far, near}} {
-		p.workers.Go(func() {
-			defer end()
-			p.forward(ctx, pair[0], pair[1])
-		})
-	}
+	p.workers.Go(func() {
+		defer end()
+		p.forward(ctx, near, far, p.there)
+	})
+	p.workers.Go(func() {
+		defer end()
+		p.forward(ctx, far, near, p.back)
+	})
 	<-ctx.Done()
 }
 
-func (p *Proxy) forward(ctx context.Context, from, to net.Conn) {
+func (p *Proxy) forward(ctx context.Context, from, to net.Conn, lanes course) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
 		if !p.pass(ctx) || err != nil {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return
+		for rest := buffer[:n]; len(rest) > 0; rest = rest[n:] {
+			if n, err = lanes.carry(ctx, len(rest)); err != nil {
+				return
+			}
+			if _, err := to.Write(rest[:n]); err != nil {
+				return
+			}
 		}
 	}
 }

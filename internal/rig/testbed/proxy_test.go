@@ -11,12 +11,12 @@ import (
 	"github.com/zabra/zabra/internal/rig/ports"
 )
 
-func TestProxyFaults(t *testing.T) {
+func echoServer(t *testing.T) (addr string) {
 	target, err := net.Listen("tcp", ports.Address(0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer target.Close()
+	t.Cleanup(func() { target.Close() })
 	go func() {
 		for conn, err := target.Accept(); err == nil; conn, err = target.Accept() {
 			go func() {
@@ -25,7 +25,11 @@ func TestProxyFaults(t *testing.T) {
 			}()
 		}
 	}()
-	p, err := NewProxy(target.Addr().String())
+	return target.Addr().String()
+}
+
+func TestProxyFaults(t *testing.T) {
+	p, err := NewProxy(echoServer(t))
 	if err != nil {
 		t.Fatal(err)
 	}

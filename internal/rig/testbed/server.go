@@ -28,6 +28,8 @@ type Server struct {
 	// the caller, as a secureClientPort for example.
 	AdminPort, SparePort     int
 	Dir, DataDir, ConfigFile string
+	// Link carries nothing unless the cluster is Proxied.
+	Link Link
 
 	// The fields below may be changed, and take effect at the next start.
 
