@@ -78,9 +78,7 @@ func TestRestartKeepsTreeAndSessions(t *testing.T) {
 func TestAbandonedSessionExpiresAfterRestart(t *testing.T) {
 	t.Parallel()
 	s := standalone(t, settings{"tickTime": "100", "maxSessionTimeout": "40000"})
-	abandoned := connectBy(t, func() (*testbed.Conn, error) {
-		return testbed.DialWith(s.Addr, wire.Handshake{Timeout: 2 * time.Second})
-	})
+	abandoned := connectWithTimeout(t, s, 2*time.Second)
 	abandoned.do(testbed.Create("/ephemeral", nil, wire.ModeEphemeral))
 	check(t, s.Restart(t.Context()))
 	awaitGone(connect(t, s), "/ephemeral")

@@ -216,9 +216,7 @@ func TestOnlySilentSessionsExpire(t *testing.T) {
 	c := start(t, testbed.Options{Voters: 3, Observers: 1, Settings: settings{"tickTime": "200", "initLimit": "100", "syncLimit": "50"}})
 	follower := c.Others(leaderOf(t, c))[0]
 	open := func(s *testbed.Server, path string) session {
-		client := connectBy(t, func() (*testbed.Conn, error) {
-			return testbed.DialWith(s.Addr, wire.Handshake{Timeout: 3 * time.Second})
-		})
+		client := connectWithTimeout(t, s, 3*time.Second)
 		client.do(testbed.Create(path, nil, wire.ModeEphemeral))
 		return client
 	}

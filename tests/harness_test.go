@@ -1,6 +1,7 @@
 package tests
 
 import (
+	cryptorand "crypto/rand"
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
@@ -11,7 +12,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
@@ -20,6 +23,7 @@ import (
 var (
 	faults       = flag.Int("faults", 6, "how many faults each random test injects")
 	seed         = flag.Uint64("seed", 1, "chooses the faults")
+	fullSize     = flag.Bool("full", false, "run the tests of thin links and of large sessions at full size")
 	useZooKeeper = flag.Bool("zookeeper", false, "test Apache ZooKeeper instead of Zabra")
 )
 
@@ -40,6 +44,16 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// together runs subtests all at once. It suits those that mostly wait, which
+// t.Parallel would run only one to a processor.
+func together(t *testing.T, cases map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, run := range cases {
+		running.Go(func() { t.Run(name, run) })
+	}
+	running.Wait()
 }
 
 // plan makes a cluster without starting it. A failed test shows its logs.
@@ -135,6 +149,15 @@ func connect(t *testing.T, s *testbed.Server) session {
 	return connectBy(t, func() (*testbed.Conn, error) { return testbed.Dial(s.Addr) })
 }
 
+func connectWithTimeout(t *testing.T, s *testbed.Server, timeout time.Duration) session {
+	t.Helper()
+	c := connectBy(t, func() (*testbed.Conn, error) { return testbed.DialWith(s.Addr, wire.Handshake{Timeout: timeout}) })
+	if c.Granted.Timeout != timeout {
+		t.Fatalf("%v grants a timeout of %v, not %v", s, c.Granted.Timeout, timeout)
+	}
+	return c
+}
+
 func connectAsSuperUser(t *testing.T, s *testbed.Server) session {
 	t.Helper()
 	c := connect(t, s)
@@ -220,6 +243,15 @@ func create(path, data string) testbed.Request {
 
 func set(path, data string) testbed.Request {
 	return testbed.SetData(path, []byte(data), wire.AnyVersion)
+}
+
+func ephemeral(path string) testbed.Request { return testbed.Create(path, nil, wire.ModeEphemeral) }
+
+// noise returns data that does not compress.
+func noise(size int) string {
+	data := make([]byte, size)
+	_, _ = cryptorand.Read(data) // It never fails.
+	return string(data)
 }
 
 func exists(path string) testbed.Request { return testbed.Read(wire.OpExists, path, false) }

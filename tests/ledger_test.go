@@ -100,19 +100,19 @@ type writeLoad struct {
 // startWriteLoad spreads its sessions over the servers, of which the first must be serving.
 func startWriteLoad(t *testing.T, servers ...*testbed.Server) *writeLoad {
 	t.Helper()
-	var addrs []string
-	for _, s := range servers {
-		addrs = append(addrs, s.Addr)
-	}
 	load, setUp := &writeLoad{crowd: newCrowd(t)}, connect(t, servers[0])
 	for i := range 3 {
-		l, r := newLedger(setUp, fmt.Sprint("/ledger", i)), newRoamer(t, addrs, i)
-		load.ledgers = append(load.ledgers, l)
-		check(t, r.reconnect())
-		load.repeat(r, func() error { return load.step(l, r) })
+		load.add(newLedger(setUp, fmt.Sprint("/ledger", i)), newRoamer(t, addrsOf(servers), i))
 	}
 	load.awaitProgress(100)
 	return load
+}
+
+func (w *writeLoad) add(l *ledger, r *roamer) {
+	w.t.Helper()
+	w.ledgers = append(w.ledgers, l)
+	check(w.t, r.reconnect())
+	w.repeat(r, func() error { return w.step(l, r) })
 }
 
 func (w *writeLoad) step(l *ledger, r *roamer) error {
@@ -132,11 +132,16 @@ func (w *writeLoad) step(l *ledger, r *roamer) error {
 // finish stops the load, and checks that the servers are identical and lost nothing.
 func (w *writeLoad) finish(servers ...*testbed.Server) {
 	w.t.Helper()
+	w.stopAndAudit(servers[0])
+	wantIdentical(w.t, servers...)
+}
+
+func (w *writeLoad) stopAndAudit(s *testbed.Server) {
+	w.t.Helper()
 	w.awaitProgress(100)
 	w.stop()
-	c := connect(w.t, servers[0])
+	c := connect(w.t, s)
 	for _, l := range w.ledgers {
 		check(w.t, l.audit(c.Pipeline))
 	}
-	wantIdentical(w.t, servers...)
 }

@@ -65,6 +65,33 @@ func mntr(t *testing.T, s *testbed.Server) map[string]string {
 	return values
 }
 
+// gauge reads a metric without labels from /metrics.
+func gauge(t *testing.T, s *testbed.Server, name string) (float64, error) {
+	t.Helper()
+	_, metrics := askAdmin(t, s, "GET", "/metrics", "")
+	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(metrics)
+	if match == nil {
+		return 0, fmt.Errorf("%v has no metric %s", s, name)
+	}
+	return strconv.ParseFloat(match[1], 64)
+}
+
+func isReady(t *testing.T, s *testbed.Server) bool {
+	t.Helper()
+	status, _ := askAdmin(t, s, "GET", "/readyz", "")
+	return status == http.StatusOK
+}
+
+func awaitReady(t *testing.T, s *testbed.Server) {
+	t.Helper()
+	await(t, func() error {
+		if !isReady(t, s) {
+			return fmt.Errorf("%v is not ready", s)
+		}
+		return nil
+	})
+}
+
 func wantMatch(t *testing.T, text, pattern string) {
 	t.Helper()
 	if !regexp.MustCompile(pattern).MatchString(text) {

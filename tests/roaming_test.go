@@ -28,6 +28,13 @@ const roamerPatience = 2 * time.Second
 // errLost means that requests may or may not have taken effect.
 var errLost = errors.New("connection lost")
 
+func addrsOf(servers []*testbed.Server) (addrs []string) {
+	for _, s := range servers {
+		addrs = append(addrs, s.Addr)
+	}
+	return addrs
+}
+
 func newRoamer(t *testing.T, addrs []string, first int) *roamer {
 	return &roamer{ctx: t.Context(), addrs: addrs, next: first, hello: wire.Handshake{Timeout: 40 * time.Second}}
 }
