@@ -41,15 +41,20 @@ func fillWithEveryKind(t *testing.T, s *testbed.Server) session {
 	return c
 }
 
-func zooKeeperFiles(t *testing.T, s *testbed.Server) map[string][20]byte {
+func zooKeeperFiles(t *testing.T, s *testbed.Server) map[string]string {
 	t.Helper()
-	sums := make(map[string][20]byte)
 	paths, err := filepath.Glob(filepath.Join(s.Dir, "*", "version-2", "*"))
 	check(t, err)
+	return checksums(t, paths)
+}
+
+func checksums(t *testing.T, paths []string) map[string]string {
+	t.Helper()
+	sums := make(map[string]string)
 	for _, path := range paths {
 		contents, err := os.ReadFile(path)
 		check(t, err)
-		sums[path] = sha1.Sum(contents)
+		sums[path] = fmt.Sprintf("%x", sha1.Sum(contents))
 	}
 	return sums
 }
@@ -99,7 +104,7 @@ func moveInAndBackOut(t *testing.T, cluster *testbed.Cluster) {
 	load.finish(first)
 	want := owner.userNodes()
 
-	untouched := make(map[string][20]byte)
+	untouched := make(map[string]string)
 	swap(t, cluster, testbed.Zabra, func(s *testbed.Server) { maps.Copy(untouched, zooKeeperFiles(t, s)) })
 	for _, s := range cluster.Servers {
 		wantSameTree(t, connect(t, s).userNodes(), want)
