@@ -1,4 +1,4 @@
-.PHONY: build test race lint interop bench dist ensemble
+.PHONY: build test race race-faults lint api interop bench dist ensemble
 
 build:
 	go build -o bin/zabra ./cmd/server
@@ -17,11 +17,22 @@ raced = $(shell go list ./... | grep -Ev '/(tests(/.*)?|internal/rig/sim|benchma
 race:
 	CGO_ENABLED=1 go test -race -short -exec "env CGO_ENABLED=$$(go env CGO_ENABLED)" $(raced)
 
+# Faults on real processes, with the detector in the servers. The tests find its reports in their logs.
+raced_faults = LinearizableUnderFaults/3_voters|LosingTheLeader|LostMemberRepairsItself/wiped|LaggingFollower|NewLeaderFinishesEnding
+
+race-faults:
+	CGO_ENABLED=1 go build -race -o bin/zabra-race ./cmd/server
+	ZABRA_SERVER=$(CURDIR)/bin/zabra-race go test -count 1 -run '$(raced_faults)' ./tests
+
 lint:
 	go vet -tags interop ./...
 	golangci-lint run
 
-# Needs the Debian packages in .ci/packages, and fails without them.
+# Fails if an exported name of the last release has changed or gone.
+api:
+	.ci/check-api
+
+# Needs the Debian packages in .ci/packages, and fails without them. Only root can freeze a volume.
 interop:
 	go test -tags interop -run '^TestInterop' -timeout 20m ./...
 
