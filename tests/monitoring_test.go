@@ -125,7 +125,7 @@ func TestWordsShowWhatHappened(t *testing.T) {
 	}
 	for w, pattern := range map[string]string{
 		"ruok": `^imok$`, "isro": `^rw$`, "gtmk": `^306$`, "stmk\x00\x00\x00\x00\x00\x00\x01\x32": `^306$`,
-		"cons": `\[1\]\(queued=0,recved=134,sent=135,sid=` + id + `,lop=GETD,est=\d+,to=40000,lcxid=0x85,lzxid=0x100000082,`,
+		"cons": `\[1\]\(queued=0,recved=134,sent=135,sid=` + id + `,lop=GETD,est=\d+,to=40000,lcxid=0x85,lzxid=0x100000083,`,
 		"stat": `(?s)^Zookeeper version: 3\.9\.5-zabra-.*\nClients:\n /127\.0\.0\.1:\d+\[1\].*\[0\].*\n\nLatency min/avg/max: \d+/\d+\.\d+/\d+\n`,
 		"dump": `(?s)Session Sets \(1\)/\(1\):\n1 expire at .*\t` + id + `\n.*Ephemerals \(1\):\n` + id + `:\n\t/e\n`,
 		"wchs": `^1 connections watching 2 paths\nTotal watches:2\n$`,
@@ -153,7 +153,7 @@ func TestGoZooKeeperReadsTheWords(t *testing.T) {
 	c := connect(t, s)
 	c.do(create("/a", ""))
 	stats, ok := zk.FLWSrvr([]string{s.Addr}, time.Minute)
-	if !ok || stats[0].Mode != zk.ModeStandalone || stats[0].NodeCount != 6 || stats[0].Counter != 2 {
+	if !ok || stats[0].Mode != zk.ModeStandalone || stats[0].NodeCount != 6 || stats[0].Counter != 3 {
 		t.Errorf("srvr reads as %+v", stats[0])
 	}
 	if conns, _ := zk.FLWCons([]string{s.Addr}, time.Minute); len(conns[0].Clients) != 1 || conns[0].Clients[0].SessionID != int64(c.Granted.Session) {

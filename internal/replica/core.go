@@ -150,9 +150,9 @@ func (c *Core) Tick() {
 	if c.err != nil {
 		return
 	}
-	now, hadRole := c.env.Now(), c.standing.established
+	now, wasStalled := c.env.Now(), c.node.DiskStalled()
 	c.node.Tick(now)
-	if hadRole && c.node.DiskStalled() {
+	if c.node.DiskStalled() && !wasStalled {
 		c.options.Clients.Dismiss()
 	}
 	c.log.Tick(c.node.Committed())

@@ -16,8 +16,9 @@ const (
 	dirMode  = 0o700
 	fileMode = 0o600
 
-	populateAheadFrom = 16 << 10
-	populateAhead     = 256 << 10
+	// Below this size, faulting pages in one by one beats a system call.
+	populateFrom  = 16 << 10
+	populateAhead = 256 << 10
 	// To write back a mapped page, the kernel interrupts the other cores once for
 	// each. From this size it is cheaper to unmap them all with one call first.
 	releaseFrom = 12 << 10
@@ -110,15 +111,12 @@ type osMapping struct {
 	populating sync.WaitGroup
 }
 
-// populate faults in a store's pages by a system call, even if they seem to be
-// in: a goroutine that waits for a hung disk in a page fault would stop the whole
-// process at the next collection. After a large store it has the next pages
-// faulted in on another core, so that the writer need not wait for them.
+// populate faults in the pages of a large store, and has those of the next
+// ones faulted in on another core, so that the writer need not wait for them.
 func (m *osMapping) populate(from, to int64) {
-	populate(m.data[pageStart(from):to])
-	m.populated = max(m.populated, to)
-	if to-from < populateAheadFrom {
-		return
+	if to > m.populated {
+		populate(m.data[pageStart(max(from, m.populated)):to])
+		m.populated = to
 	}
 	if size := int64(len(m.data)); m.populated < min(to+populateAhead, size) {
 		end := min(m.populated+populateAhead, size)
@@ -129,8 +127,11 @@ func (m *osMapping) populate(from, to int64) {
 }
 
 func (m *osMapping) Store(offset int64, head, body []byte) (err error) {
+	m.file.awaitThaw()
 	end := offset + int64(len(head)+len(body))
-	m.populate(offset, end)
+	if end-offset >= populateFrom {
+		m.populate(offset, end)
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		switch cause := recover().(type) {

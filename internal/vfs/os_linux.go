@@ -29,6 +29,10 @@ func (f osFile) WriteBack(offset, length int64) error {
 func (f osFile) DropCache()   { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
 func (f osFile) NoReadAhead() { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM) }
 
+// awaitThaw waits while the file system is frozen, as even an empty write does.
+// Waiting in a page fault instead would stop the whole process at the next collection.
+func (f osFile) awaitThaw() { _, _ = unix.Pwrite(int(f.Fd()), nil, 0) }
+
 func (f osFile) call(op string, syscall func(fd int) error) error {
 	for {
 		if err := syscall(int(f.Fd())); !errors.Is(err, unix.EINTR) {

@@ -13,3 +13,5 @@ func (osFile) NoReadAhead()               {}
 func adviseRandom([]byte) {}
 func populate([]byte)     {}
 func release([]byte)      {}
+
+func (osFile) awaitThaw() {}

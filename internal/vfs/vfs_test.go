@@ -100,7 +100,7 @@ func TestAFaultIsAnError(t *testing.T) {
 	m := must(f.Map(1 << 20))
 	defer m.Close()
 	check(os.Truncate(path, 0))
-	for _, size := range []int{1, 2 * populateAheadFrom} {
+	for _, size := range []int{1, 2 * populateFrom} {
 		if err := m.Store(1<<16, nil, make([]byte, size)); !errors.Is(err, errFault) || !strings.Contains(err.Error(), path) {
 			t.Errorf("storing %d bytes: %v", size, err)
 		}
