@@ -32,7 +32,7 @@ func expectBytes(t *testing.T, name string, got []byte) {
 
 func TestTheBytesAreAsDrawn(t *testing.T) {
 	const id = 0x1122334455667788
-	r := stateRecord{State: State{4, 3, 99, true, []byte("members"), "origin"}, history: historyID{id, 2}, seeded: true}
+	r := stateRecord{State: State{4, 3, 99, true, false, []byte("members"), "origin"}, history: historyID{id, 2}, seeded: true}
 	expectBytes(t, "state.hex", r.encode())
 
 	disk, base := vfs.NewMem(1), wire.NewZxid(1, 4)

@@ -31,6 +31,8 @@ type history struct {
 	unfinished atomic.Uint64 // numbers the snapshots being written
 	retired    atomic.Bool
 
+	witnessing sync.Mutex
+
 	purging  sync.Mutex
 	verified map[snapshotFile]bool // belongs to purging, once recovery is over
 

@@ -261,7 +261,7 @@ func resealState(b []byte) []byte {
 
 func FuzzDecodeState(f *testing.F) {
 	f.Add((&stateRecord{}).encode())
-	f.Add((&stateRecord{State: State{1, 2, 3, true, []byte("four"), "five"}, history: historyID{6, 7}, seeded: true}).encode())
+	f.Add((&stateRecord{State: State{1, 2, 3, true, true, []byte("four"), "five"}, history: historyID{6, 7}, seeded: true}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = decodeState("state", data)
 		if r, err := decodeState("state", resealState(data)); err == nil {

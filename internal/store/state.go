@@ -17,6 +17,8 @@ type State struct {
 	Ensemble                    uint64
 	// Repairing says that the member has lost data, and must not vote.
 	Repairing bool
+	// Doubtful says that a torn end was cut off the log, and may have been acknowledged.
+	Doubtful bool
 	// Replica is opaque to the store.
 	Replica []byte
 	// Provenance says where imported or restored data came from.
@@ -45,6 +47,7 @@ const (
 
 	flagRepairing = 1
 	flagSeeded    = 2
+	flagDoubtful  = 4
 )
 
 var (
@@ -59,6 +62,9 @@ func (r *stateRecord) encode() []byte {
 	}
 	if r.seeded {
 		flags |= flagSeeded
+	}
+	if r.Doubtful {
+		flags |= flagDoubtful
 	}
 	body := append(bytes.Clone(r.Replica), r.Provenance...)
 	b := append(make([]byte, 0, stateHeaderSize+len(body)), stateMagic...)
@@ -95,6 +101,7 @@ func decodeState(path string, b []byte) (r stateRecord, err error) {
 			CurrentEpoch:  wire.Epoch(le.Uint32(b[36:])),
 			Ensemble:      le.Uint64(b[40:]),
 			Repairing:     flags&flagRepairing != 0,
+			Doubtful:      flags&flagDoubtful != 0,
 			Replica:       append([]byte(nil), body[:split]...),
 			Provenance:    string(body[split:]),
 		},
