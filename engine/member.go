@@ -82,7 +82,7 @@ func (s *Server) replicaOptions() replica.Options {
 		},
 		Tick: c.Sessions.Tick, InitTimeout: c.Ensemble.InitTimeout, SyncTimeout: c.Ensemble.SyncTimeout,
 		FlushDelay: c.Storage.FlushDelay, MaxBatch: c.Storage.MaxBatch, SlowFlush: c.Storage.SlowFlush,
-		SnapCount: c.Storage.SnapCount, SnapBytes: c.Storage.SnapBytes, KeepAll: c.Storage.KeepAll,
+		SnapCount: c.Storage.SnapCount, ScrubInterval: c.Storage.ScrubInterval, SnapBytes: c.Storage.SnapBytes, KeepAll: c.Storage.KeepAll,
 		ReapInterval: c.Nodes.ReapInterval, ReapPerMinute: c.Nodes.ReapPerMinute,
 	}
 }
@@ -165,26 +165,10 @@ func (s *Server) restore(t *tree.Tree) (wire.Zxid, error) {
 	stopErr := s.member.Load().stop()
 	clients{s.hub, s}.Serving(false)
 	restoreErr := migrate.Restore(context.Background(), s.storeOptions(), t, zxid, true)
-	if restoreErr == nil && !s.config.Ensemble.Standalone() {
-		restoreErr = s.foundEnsemble((t.Digest()^uint64(zxid))<<1 | 1)
-	}
 	if err := s.startMember(); err != nil {
 		s.fail(err)
 		return 0, err
 	}
 	s.hub.Reset(s.hub.Tree()) // A handshake may have gone to the old replica meanwhile.
 	return zxid, errors.Join(stopErr, restoreErr)
-}
-
-// foundEnsemble names the ensemble of the members that restore the same data at
-// the same zxid. Without a name, those not yet restored would take this member
-// for one that lost its data, and deny it its vote or overwrite it.
-func (s *Server) foundEnsemble(id uint64) error {
-	restored, _, err := store.Open(s.storeOptions())
-	if err != nil {
-		return err
-	}
-	state := restored.State()
-	state.Ensemble = id
-	return errors.Join(restored.SetState(state), restored.Close())
 }

@@ -1,8 +1,6 @@
 package tree
 
 import (
-	"fmt"
-
 	"github.com/zabra/zabra/wire"
 )
 
@@ -12,6 +10,7 @@ type scratch struct {
 	held     []int  // the shards that are locked
 	isHeld   []bool // by shard
 	outcomes []Outcome
+	changed  map[string]shape
 }
 
 type effectHashes struct{ node, parent uint64 }
@@ -31,17 +30,40 @@ func emptied[T any](items []T) []T {
 // Calls must not overlap. The transaction must have been prepared against the
 // history that the tree holds: Apply panics if it does not fit.
 func (t *Tree) Apply(txn *Txn) []Outcome {
+	outcomes, err := t.TryApply(txn)
+	if err != nil {
+		panic("tree: " + err.Error())
+	}
+	return outcomes
+}
+
+// TryApply is Apply, except that a transaction which does not fit takes effect as
+// if it had been refused, and gives an error. Equal trees so stay equal.
+func (t *Tree) TryApply(txn *Txn) ([]Outcome, error) {
 	t.applying.Lock()
 	defer t.unlockAll()
 	t.scratch.outcomes = emptied(t.scratch.outcomes)
 	t.lockShards(txn)
 	t.advanceSession(txn)
+	if err := t.checkFit(txn); err != nil {
+		t.lastMisfit = txn.Zxid
+		t.applied.Store(int64(txn.Zxid))
+		return nil, err
+	}
 	for i := range txn.Effects {
 		t.applyEffect(txn, &txn.Effects[i], t.scratch.hashes[i])
 	}
 	t.publishUsage()
 	t.applied.Store(int64(txn.Zxid))
-	return t.scratch.outcomes
+	return t.scratch.outcomes, nil
+}
+
+// LastMisfit returns the zxid for which TryApply last gave an error, or 0. A copy
+// that was under way then is void, since a Loader would replay that transaction.
+func (t *Tree) LastMisfit() wire.Zxid {
+	t.applying.Lock()
+	defer t.applying.Unlock()
+	return t.lastMisfit
 }
 
 // lockShards takes every lock before the first event goes out, or a client could
@@ -87,15 +109,12 @@ func (t *Tree) applyEffect(txn *Txn, e *Effect, hashes effectHashes) {
 	case Delete:
 		t.delete(txn, e, hashes)
 	case SetData:
-		t.setData(txn, e, t.mustFind(txn, hashes.node, e.Path))
+		t.setData(txn, e, t.findHashed(hashes.node, e.Path))
 	case SetACL:
-		t.setACL(e, t.mustFind(txn, hashes.node, e.Path))
+		t.setACL(e, t.findHashed(hashes.node, e.Path))
 	case PutSession:
 		t.putSession(txn.sessionRecord())
 	case CloseSession:
-		if s := t.sessions[txn.Session]; s != nil && len(s.ephemerals) > 0 {
-			misfit(txn, "its session still has ephemerals")
-		}
 		t.removeSession(txn.Session)
 	case SetFeatureLevel:
 		t.setLevel(txn.Level)
@@ -103,15 +122,7 @@ func (t *Tree) applyEffect(txn *Txn, e *Effect, hashes effectHashes) {
 }
 
 func (t *Tree) create(txn *Txn, e *Effect, hashes effectHashes) {
-	parent, s := t.mustFind(txn, hashes.parent, Parent(e.Path)), t.shard(hashes.node)
-	switch {
-	case s.find(hashes.node, e.Path) != nil:
-		misfit(txn, "%q exists", e.Path)
-	case parent.kind == Ephemeral:
-		misfit(txn, "the parent of %q is ephemeral", e.Path)
-	case e.Mode.IsEphemeral() && t.sessions[txn.Session] == nil:
-		misfit(txn, "the owner of %q is unknown", e.Path)
-	}
+	parent, s := t.findHashed(hashes.parent, Parent(e.Path)), t.shard(hashes.node)
 	n := e.newNode(txn, t.acls)
 	s.insert(&t.hasher, hashes.node, n)
 	t.addChild(parent, n)
@@ -126,10 +137,7 @@ func (t *Tree) create(txn *Txn, e *Effect, hashes effectHashes) {
 }
 
 func (t *Tree) delete(txn *Txn, e *Effect, hashes effectHashes) {
-	n, parent := t.mustFind(txn, hashes.node, e.Path), t.mustFind(txn, hashes.parent, Parent(e.Path))
-	if n.children != nil {
-		misfit(txn, "%q has children", e.Path)
-	}
+	n, parent := t.findHashed(hashes.node, e.Path), t.findHashed(hashes.parent, Parent(e.Path))
 	t.shard(hashes.node).remove(&t.hasher, hashes.node, n)
 	parent.removeChild(n)
 	t.withdraw(n)
@@ -181,15 +189,4 @@ func (t *Tree) notify(txn *Txn, event wire.EventType, n *node) {
 	}
 }
 
-func (t *Tree) mustFind(txn *Txn, hash uint64, path string) *node {
-	n := t.shard(hash).find(hash, path)
-	if n == nil {
-		misfit(txn, "%q is missing", path)
-	}
-	return n
-}
-
-func misfit(txn *Txn, format string, args ...any) {
-	panic(fmt.Sprintf("tree: transaction %v (%v, session %v) does not fit: %s",
-		txn.Zxid, txn.Op, txn.Session, fmt.Sprintf(format, args...)))
-}
+func (t *Tree) findHashed(hash uint64, path string) *node { return t.shard(hash).find(hash, path) }

@@ -61,6 +61,7 @@ type Tree struct {
 
 	applying   sync.Mutex // the apply lock; it guards all that follows
 	observer   Observer
+	lastMisfit wire.Zxid
 	level      wire.FeatureLevel
 	sessions   map[wire.SessionID]*session
 	acls       aclTable
@@ -109,8 +110,7 @@ func (t *Tree) shard(hash uint64) *shard { return &t.shards[t.shardIndex(hash)] 
 
 // find takes no lock.
 func (t *Tree) find(path string) *node {
-	hash := t.hasher.hash(path)
-	return t.shard(hash).find(hash, path)
+	return t.findHashed(t.hasher.hash(path), path)
 }
 
 // Observe replaces the observer. There is none at first.

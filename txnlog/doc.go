@@ -27,6 +27,7 @@
 // # Recovery
 //
 //	Found                                             Outcome
+//	an end before Options.Witness                     damage
 //	zeros after the last record                       the end of the log
 //	a bad record that a later one says was flushed    damage
 //	a bad record in a sealed segment                  damage, when it is read

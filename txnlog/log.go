@@ -52,6 +52,11 @@ type Options struct {
 	NoSync bool
 	// ReadOnly makes Open change nothing, and the log refuse changes.
 	ReadOnly bool
+	// Witness is how far the log is known to have been durable. If it ends before
+	// that, Open reports damage and changes nothing.
+	Witness wire.Zxid
+	// BeforeCut, if set, is called before Open erases a torn end. An error stops Open.
+	BeforeCut func() error
 	// Logger hears of torn writes; nil discards.
 	Logger *slog.Logger
 }

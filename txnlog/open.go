@@ -63,11 +63,18 @@ func (r *recovery) survey() error {
 	switch s := r.active(); {
 	case s.status == statusSealed:
 		return vfs.Corruptf(s.path, s.end, "the segment after this one is missing")
-	case s.status == statusOpen && r.debrisEnd > s.tail.offset:
+	case s.tail.last < r.options.Witness:
+		return vfs.Corruptf(s.path, s.tail.offset, "the log ends at zxid %v, but was flushed through %v", s.tail.last, r.options.Witness)
+	case r.torn():
 		r.options.Logger.Warn("cutting a torn write from the end of the log",
 			"file", s.path, "offset", s.tail.offset, "bytes", r.debrisEnd-s.tail.offset, "last_zxid", s.tail.last)
 	}
 	return nil
+}
+
+func (r *recovery) torn() bool {
+	s := r.active()
+	return s.status == statusOpen && r.debrisEnd > s.tail.offset
 }
 
 // list returns the segments' paths in order.
@@ -199,6 +206,11 @@ func (r *recovery) scan(s *segment, f vfs.File, size int64) error {
 
 // repair makes the disk say what survey concluded.
 func (r *recovery) repair() error {
+	if r.torn() && r.options.BeforeCut != nil {
+		if err := r.options.BeforeCut(); err != nil {
+			return err
+		}
+	}
 	if err := r.options.FS.SyncDir(r.options.Dir); err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (l *leader) receive(p *peer, m *message) error {
 	case (m.kind == kindFirstPromise || m.kind == kindRepeatedPromise) && to.stage == invited:
 		l.receivePromise(p, m.kind == kindFirstPromise)
 	case m.kind == kindPosition && to.stage == rewinding:
-		to.stage, to.position = rewound, m.zxid
+		to.stage, to.position, to.fingerprint = rewound, m.zxid, Fingerprint(m.number)
 	case m.kind == kindCannotTrunc && to.stage == rewinding:
 		return l.overrule(p)
 	case m.kind == kindAckNewLeader && to.stage == offered && to.target <= m.zxid && m.zxid <= to.position:

@@ -3,21 +3,25 @@ package zab
 import (
 	"fmt"
 
+	"github.com/zabra/zabra/internal/era"
 	"github.com/zabra/zabra/wire"
 )
 
 // This file is the learner's side of synchronization.
 
 func (f *follower) truncate(common wire.Zxid) {
-	last, lookup := common, Purged
-	if common >= f.committed {
-		last, lookup = f.host.FindFloor(f.id, common)
+	// What a forced vote gave up may have been answered. A snapshot leaves it on the disk.
+	givenUp := f.leader.role == leading && !era.Same(f.last.Epoch(), f.state.AcceptedEpoch)
+	floor, lookup := BatchEnd{}, Purged
+	if common >= f.committed && !givenUp {
+		floor, lookup = f.host.FindFloor(f.id, common)
 	}
+	last := floor.Zxid
 	if lookup != Found || last < f.committed {
 		f.tell(message{kind: kindCannotTrunc})
 		return
 	}
-	f.step, f.last, f.durable, f.acked = truncating, last, last, last
+	f.step, f.last, f.durable, f.acked, f.fingerprint = truncating, last, last, last, floor.Fingerprint
 	f.members.truncate(last)
 	done := f.AwaitDisk()
 	f.host.BeginTruncate(last, func() {
@@ -48,7 +52,7 @@ func (n *Node) Restored(last wire.Zxid, m Membership) {
 	if !asked && !overtaken {
 		panic(fmt.Sprintf("zab: restored to %v without a fetch", last))
 	}
-	n.last, n.durable, n.committed, n.copiedIn = last, last, last, n.state.AcceptedEpoch
+	n.last, n.durable, n.committed, n.fingerprint, n.copiedIn = last, last, last, 0, n.state.AcceptedEpoch
 	n.members = memberships{list: []Membership{m}, certain: m.Since}
 	if asked {
 		n.follower.tellPosition()
@@ -57,7 +61,7 @@ func (n *Node) Restored(last wire.Zxid, m Membership) {
 
 func (f *follower) tellPosition() {
 	f.step, f.acked, f.toldPosition = catchingUp, f.last, true
-	f.tell(message{kind: kindPosition, zxid: f.last})
+	f.tell(message{kind: kindPosition, zxid: f.last, number: uint64(f.fingerprint)})
 }
 
 // acknowledgeLeader answers NEWLEADER. The order is the protocol's: history,
@@ -78,7 +82,7 @@ func (f *follower) acknowledgeLeader() {
 }
 
 func (f *follower) adoptionSaved() bool {
-	return f.saved.CurrentEpoch == f.state.CurrentEpoch && f.saved.Ensemble == f.state.Ensemble && !f.saved.Repairing
+	return f.saved.CurrentEpoch == f.state.CurrentEpoch && f.saved.Ensemble == f.state.Ensemble && !f.saved.Repairing && !f.saved.Doubtful
 }
 
 func (f *follower) establish() {

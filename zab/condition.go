@@ -70,14 +70,15 @@ func (n *Node) undergo(e event) {
 	if !possible {
 		panic(fmt.Sprintf("zab: event %d cannot happen to a member that is %s: %+v", e, n.condition, n.state))
 	}
-	n.condition, n.state.Repairing = next, next == repairing
+	// A forced member stays marked, so that the force lasts for one start only.
+	n.condition, n.state.Repairing = next, next == repairing || next == forced && n.state.Repairing
 	n.state.Founded = n.state.Founded && e != adopting || e == establishing
 }
 
 // adopt takes the history in the log for that of the promised epoch.
 func (n *Node) adopt(ensemble uint64) {
 	wasEstablished := n.state.Founded && n.state.Ensemble == ensemble
-	n.state.CurrentEpoch, n.state.Ensemble = n.state.AcceptedEpoch, ensemble
+	n.state.CurrentEpoch, n.state.Ensemble, n.state.Doubtful = n.state.AcceptedEpoch, ensemble, false
 	n.undergo(adopting)
 	if wasEstablished {
 		n.undergo(establishing)
@@ -85,7 +86,7 @@ func (n *Node) adopt(ensemble uint64) {
 }
 
 // mayBeWiped reports whether only a peer could tell that the member once took part.
-func (c condition) mayBeWiped() bool { return c == blank || c == imported }
+func (c condition) mayBeWiped() bool { return c == blank || c == imported || c == restored }
 
 // named reports whether a leader or a restore has given the history an ensemble id.
 func (s *State) named() bool { return s.Ensemble != 0 }

@@ -23,6 +23,7 @@ type leader struct {
 }
 
 func (n *Node) stand() {
+	n.castVote()
 	n.leader = &leader{Node: n, phase: Discovery, began: n.now, initial: n.rank()}
 	n.election = election{}
 	n.announce()
@@ -41,7 +42,7 @@ func (l *leader) admit(p *peer) {
 	case l.phase != Broadcast && p.rank.ahead(l.initial):
 		l.giveUp(fmt.Sprintf("server %d has more history than this candidate", p.id))
 	default:
-		p.learner = &learner{heard: l.now, position: p.rank.last}
+		p.learner = &learner{heard: l.now, position: p.rank.last, fingerprint: p.fingerprint}
 		if p.repairing {
 			p.learner.afterRound = l.rounds.request()
 		}
@@ -53,7 +54,7 @@ func (l *leader) hopeless() (cause string) {
 	if best := l.bestLeader(); best != nil && l.yieldsTo(best) {
 		return fmt.Sprintf("server %d is a better leader", best.id)
 	}
-	if !l.quorumWith(l.mayYetFollow) {
+	if !l.elects(l.mayYetFollow) {
 		return "too few voters are left to follow this candidate"
 	}
 	return ""
@@ -67,7 +68,7 @@ func (l *leader) yieldsTo(rival *peer) bool {
 
 func (l *leader) mayYetFollow(p *peer) bool {
 	if p.learner != nil {
-		return !p.repairing && (l.phase != Discovery || p.learner.stage < promised || p.learner.counted)
+		return l.phase != Discovery || p.learner.stage < promised || p.learner.counted
 	}
 	if p.role == unknown || !l.couldSupport(p) {
 		return false
@@ -83,13 +84,13 @@ func (l *leader) mayYetFollow(p *peer) bool {
 // discover picks an epoch once a quorum follows, and adopts it once a quorum
 // has promised it. No learner's log is touched before that.
 func (l *leader) discover() {
-	if l.epoch == 0 && l.quorumWith(func(p *peer) bool { return p.learner != nil && !p.repairing }) {
+	if l.epoch == 0 && l.elects(func(p *peer) bool { return p.learner != nil }) {
 		l.pickEpoch()
 	}
 	if !l.epochSaved() {
 		return
 	}
-	if l.state.CurrentEpoch < l.epoch && l.quorumWith(func(p *peer) bool { return p.learner != nil && p.learner.counted }) {
+	if l.state.CurrentEpoch < l.epoch && l.elects(func(p *peer) bool { return p.learner != nil && p.learner.counted }) {
 		// The log was durable before this member stood, so the epoch may follow it.
 		l.adopt(cmp.Or(l.state.Ensemble, l.config.Seed|1))
 		l.save()
@@ -100,11 +101,7 @@ func (l *leader) discover() {
 }
 
 func (l *leader) pickEpoch() {
-	highest := l.state.AcceptedEpoch
-	for _, p := range l.peers {
-		highest = max(highest, p.accepted)
-	}
-	l.epoch = highest + 1
+	l.epoch = l.highestEpoch() + 1
 	if len(l.otherVoters()) == 0 {
 		// A lone voter depends on nobody's data, so a former member that returns
 		// blank is new. It could otherwise not help to elect its own repairer.
@@ -126,17 +123,22 @@ func (n *Node) promise(epoch wire.Epoch, roster ...wire.ServerID) {
 
 // invite offers the epoch to a learner.
 func (l *leader) invite(p *peer) {
-	votes := l.members.isVoter(p.id) && !p.repairing
-	switch {
-	case !l.epochSaved():
-	case !votes && l.phase != Broadcast: // it waits for an established leader
-	case l.rounds.confirmed < p.learner.afterRound:
-		// One that lost its data waits for a quorum to confirm this leader,
-		// because it may have forgotten a promise to a newer one.
-	default:
+	if l.epochSaved() && l.mayInvite(p) {
 		p.learner.stage = invited
 		l.tell(p, message{kind: kindNewEpoch, number: uint64(l.epoch)})
 	}
+}
+
+func (l *leader) mayInvite(p *peer) bool {
+	switch {
+	case l.phase == Broadcast:
+		// One that lost its data waits for a quorum to confirm this leader,
+		// because it may have forgotten a promise to a newer one.
+		return l.rounds.confirmed >= p.learner.afterRound
+	case !l.members.isVoter(p.id):
+		return false
+	}
+	return !p.repairing || l.needsRepairOf(p)
 }
 
 func (l *leader) receivePromise(p *peer, counted bool) {

@@ -44,7 +44,7 @@ func (n *Node) save() {
 // forget, except that it disowns its data at once.
 func (n *Node) advertised() State {
 	s := n.saved
-	s.Repairing = s.Repairing || n.state.Repairing
+	s.Repairing = (s.Repairing || n.state.Repairing) && n.condition != forced
 	return s
 }
 
@@ -63,8 +63,9 @@ func (h blockingHost) BeginTruncate(last wire.Zxid, done func()) {
 	done()
 }
 
-func (h blockingHost) FindFloor(_ wire.ServerID, z wire.Zxid) (wire.Zxid, Lookup) {
-	return lookupOf(h.Floor(z))
+func (h blockingHost) FindFloor(_ wire.ServerID, z wire.Zxid) (BatchEnd, Lookup) {
+	floor, retained := h.Floor(z)
+	return lookupOf(BatchEnd{Zxid: floor}, retained)
 }
 
 func (h blockingHost) FindNext(learner wire.ServerID, after wire.Zxid) (Batch, Lookup) {

@@ -1,9 +1,7 @@
 package zab
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zabra/zabra/wire"
@@ -48,7 +46,7 @@ func (n *Node) elect() {
 		n.follow(p)
 		return
 	}
-	if !n.mayLead() || n.betterFounder() != nil || !n.quorumWith(n.supports) {
+	if !n.mayLead() || n.betterFounder() != nil || !n.elects(n.supports) || n.doubtForbids(n.rank()) {
 		n.election.viable = time.Time{}
 		return
 	}
@@ -68,13 +66,13 @@ func (n *Node) bestLeader() (best *peer) {
 			best = p
 		}
 	}
-	if best != nil || n.condition == repairing {
+	if best != nil {
 		return best
 	}
 	for _, p := range n.peers {
 		// A joiner's file calls it a voter, but it may not found the ensemble.
 		joiner := !n.state.named() && p.ensemble == 0 && !n.members.isVoter(p.id)
-		if p.role == standing && !joiner && !n.rank().ahead(p.rank) && (best == nil || p.rank.beats(best.rank)) {
+		if p.role == standing && !joiner && !n.rank().ahead(p.rank) && !n.doubtForbids(p.rank) && (best == nil || p.rank.beats(best.rank)) {
 			best = p
 		}
 	}
@@ -87,7 +85,7 @@ func (n *Node) supports(p *peer) bool {
 }
 
 func (n *Node) couldSupport(p *peer) bool {
-	return !p.repairing && !p.retired && !p.rank.ahead(n.rank())
+	return !p.retired && !p.rank.ahead(n.rank())
 }
 
 // betterFounder returns a voter whose history forbids a blank member to stand.
@@ -96,7 +94,7 @@ func (n *Node) betterFounder() *peer {
 		return nil
 	}
 	for _, p := range n.peers {
-		if n.members.isVoter(p.id) && (p.founded && n.condition != forced || !p.repairing && p.rank.ahead(n.rank())) {
+		if n.members.isVoter(p.id) && (p.founded && (n.condition != forced || n.last == 0) || !p.repairing && p.rank.ahead(n.rank())) {
 			return p
 		}
 	}
@@ -127,7 +125,7 @@ func (n *Node) patienceForAbsent() time.Duration {
 	switch {
 	case !n.state.named() && n.last != 0:
 		return n.config.InitTimeout // the absent voter may have imported more
-	case n.rank().epoch == 0, !n.quorumWith(func(p *peer) bool { return n.supports(p) && p.rank.epoch != 0 }):
+	case n.rank().epoch == 0, !n.quorumWith(func(p *peer) bool { return n.supports(p) && !p.repairing && p.rank.epoch != 0 }):
 		return foundingGrace
 	}
 	return 0
@@ -142,52 +140,4 @@ func (n *Node) otherVoters() (ids []wire.ServerID) {
 		}
 	}
 	return ids
-}
-
-// waiting tells an operator why a looking member has no leader.
-func (n *Node) waiting() string {
-	var goal string
-	switch founder := n.betterFounder(); {
-	case n.retired:
-		return "its shutdown"
-	case n.diskBusy():
-		return "its own disk"
-	case n.condition == repairing:
-		goal = "the others to elect a leader that can repair it: it lost its data, and has no vote"
-	case !n.members.isVoter(n.id):
-		goal = "the voters to elect a leader"
-	case founder != nil:
-		goal = fmt.Sprintf("server %d, which has more history, to find a quorum", founder.id)
-	case n.quorumWith(n.supports):
-		goal = fmt.Sprintf("voters that may have more history, for up to %v", n.patience())
-	default:
-		goal = "a quorum of voters"
-	}
-	var others []string
-	for _, id := range n.otherVoters() {
-		others = append(others, fmt.Sprintf("server %d %s", id, n.describe(n.peer(id))))
-	}
-	return fmt.Sprintf("%s (%s)", goal, strings.Join(others, ", "))
-}
-
-func (n *Node) describe(p *peer) string {
-	switch {
-	case p == nil:
-		return "is unreachable"
-	case p.role == unknown:
-		return "has not spoken"
-	case p.retired:
-		return "is stopping"
-	case p.repairing:
-		return "lost its data and has no vote"
-	case p.role == following:
-		return fmt.Sprintf("follows %d", p.leader)
-	case p.role != looking:
-		return "is a candidate"
-	case p.flushing:
-		return "waits for its disk"
-	case p.rank.ahead(n.rank()):
-		return "has more history"
-	}
-	return "is ready"
 }

@@ -40,6 +40,11 @@ type offer struct {
 }
 
 func (n *Node) follow(p *peer) {
+	if p.role == standing {
+		n.castVote()
+	} else {
+		n.epochFloor = 0 // A sitting leader needs no vote.
+	}
 	n.attempt++
 	n.follower = &follower{Node: n, leader: p, phase: Discovery, heard: n.now, acked: n.durable}
 	n.election = election{}

@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"hash/crc32"
 	"time"
 
 	"github.com/zabra/zabra/wire"
@@ -11,6 +12,24 @@ import (
 type Batch struct {
 	First, Last wire.Zxid
 	Payload     []byte
+}
+
+// Fingerprint tells apart two batches with one zxid, which a forced vote of an
+// earlier release could make. 0 is unknown.
+type Fingerprint uint32
+
+// Fingerprint looks at the length and the first bytes, which hold a time and who wrote.
+func (b Batch) Fingerprint() Fingerprint {
+	const sample = 64
+	return Fingerprint(crc32.Update(uint32(len(b.Payload)), castagnoli, b.Payload[:min(len(b.Payload), sample)]))
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// BatchEnd is a place in the log, with the batch before it.
+type BatchEnd struct {
+	Zxid        wire.Zxid
+	Fingerprint Fingerprint
 }
 
 // State is what a member keeps durable beside its log.
@@ -27,6 +46,9 @@ type State struct {
 	// Repairing marks a member that may have lost what it acknowledged. It has
 	// no vote until it has synchronized.
 	Repairing bool
+	// Doubtful marks a member whose log had a torn end, until it adopts an epoch.
+	// It may have acknowledged what was torn, so it waits for all voters, for InitTimeout at most.
+	Doubtful bool
 	// Roster lists the members known to have promised an epoch, in order. A
 	// blank member that finds itself in a voter's roster was wiped.
 	Roster []wire.ServerID
@@ -39,11 +61,13 @@ type Config struct {
 	// Last is the end of the log, all of it durable. Committed is how much of
 	// it is known to be committed.
 	Last, Committed wire.Zxid
+	// Fingerprint is that of the batch which ends at Last.
+	Fingerprint Fingerprint
 	// Memberships holds the one in force at Committed, then any later in the log.
 	Memberships []Membership
 	// Seed is a random number, different at each start.
 	Seed uint64
-	// ForceVote lets a member vote although it has lost its data.
+	// ForceVote lets a member vote although it has lost its data, though never for an empty history.
 	ForceVote bool
 	// InitTimeout bounds discovery, and how long imported members wait for
 	// each other. SyncTimeout bounds a stalled disk or a stuck peer.
@@ -97,7 +121,7 @@ type AsyncHost interface {
 	BeginTruncate(last wire.Zxid, done func())
 	// FindFloor looks for the greatest zxid, at most z, that ends a batch or that
 	// the log starts after. From Node.Committed on, the answer is never Reading.
-	FindFloor(learner wire.ServerID, z wire.Zxid) (wire.Zxid, Lookup)
+	FindFloor(learner wire.ServerID, z wire.Zxid) (BatchEnd, Lookup)
 	// FindNext looks for the batch after a zxid. Its payload is valid until the next call.
 	FindNext(learner wire.ServerID, after wire.Zxid) (Batch, Lookup)
 }

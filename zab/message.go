@@ -26,7 +26,7 @@ const (
 	// From a learner.
 	kindFirstPromise    // it had not promised this epoch before
 	kindRepeatedPromise // it had, perhaps to a rival, so this does not count
-	kindPosition        // zxid: the end of its log, after a TRUNC or SNAP
+	kindPosition        // zxid: the end of its log, after a TRUNC or SNAP; number: its fingerprint
 	kindCannotTrunc     //
 	kindAckNewLeader    // zxid: durable
 	kindAck             // zxid: durable
@@ -115,6 +115,8 @@ type status struct {
 	repairing  bool
 	membership wire.Zxid // the latest change that it knows to be committed
 	roster     []wire.ServerID
+	// fingerprint is that of its last batch. The first release neither sends nor reads it.
+	fingerprint Fingerprint
 }
 
 func (s *status) flags() [7]*bool {
@@ -137,7 +139,7 @@ func (s *status) append(b []byte) []byte {
 	for _, id := range s.roster {
 		b = wire.AppendInt64(b, id)
 	}
-	return b
+	return wire.AppendInt32(b, int32(s.fingerprint))
 }
 
 func decodeStatus(from wire.ServerID, b []byte) (status, error) {
@@ -151,6 +153,9 @@ func decodeStatus(from wire.ServerID, b []byte) (status, error) {
 	n, _ := d.Count(8)
 	for range n {
 		s.roster = append(s.roster, wire.ServerID(d.Int64()))
+	}
+	if len(d.Rest()) > 0 {
+		s.fingerprint = Fingerprint(d.Int32())
 	}
 	if d.Err() != nil || s.role < looking || s.role > leading {
 		return status{}, errMalformed

@@ -12,10 +12,10 @@ import (
 
 // Node is one member of an ensemble.
 type Node struct {
-	id     wire.ServerID
-	config Config
-	host   AsyncHost
-	now    time.Time
+	id           wire.ServerID
+	config       Config
+	host         AsyncHost
+	now, started time.Time
 
 	condition    condition
 	state, saved State // saved is durable, and state is or soon will be
@@ -24,6 +24,7 @@ type Node struct {
 	// flushed what this member has not.
 	durable, committed wire.Zxid
 	last               wire.Zxid
+	fingerprint        Fingerprint // of the batch that ends at last
 	flushProgress      time.Time   // when durable last moved, or last fell behind
 	diskWaits          []*diskWait // oldest first
 	// copiedIn is the epoch whose leader has sent this process all of its history, or 0.
@@ -32,8 +33,11 @@ type Node struct {
 	peers   []*peer // linked, by id
 	stale   bool    // the peers have not been told of a change in our status
 	retired bool
-	attempt uint32
-	header  []byte
+	// epochFloor is what a forced vote asks the next epoch to exceed, or 0.
+	epochFloor             wire.Epoch
+	withheld, votedInDoubt bool // withholdsVote, as last announced; it has stopped waiting
+	attempt                uint32
+	header                 []byte
 
 	// While both leader and follower are nil, the member is looking.
 	election election
@@ -56,7 +60,7 @@ func New(config Config, host Host, now time.Time) *Node {
 // NewAsync returns a member that is looking for a leader.
 func NewAsync(config Config, host AsyncHost, now time.Time) *Node {
 	n := &Node{
-		id: config.ID, config: config, host: host, now: now, state: config.State,
+		id: config.ID, config: config, host: host, now: now, started: now, fingerprint: config.Fingerprint, state: config.State,
 		last: config.Last, durable: config.Last, committed: config.Committed,
 		members: memberships{list: slices.Clone(config.Memberships), certain: config.Memberships[0].Since},
 		attempt: uint32(config.Seed),
@@ -65,7 +69,6 @@ func NewAsync(config Config, host AsyncHost, now time.Time) *Node {
 	// An imported history comes without promises.
 	n.state.AcceptedEpoch = max(n.state.AcceptedEpoch, n.state.CurrentEpoch, n.last.Epoch())
 	n.condition = conditionAtStart(n.state, n.last, config.ForceVote)
-	n.state.Repairing = n.condition == repairing
 	n.saved = n.state
 	return n
 }
@@ -151,7 +154,7 @@ func (n *Node) Advance() {
 			n.leader.advance()
 		}
 	}
-	if n.stale {
+	if n.stale || n.withheld != n.withholdsVote() {
 		n.announce()
 	}
 }
@@ -233,7 +236,7 @@ func (n *Node) append(b Batch) {
 	if n.durable == n.last {
 		n.flushProgress = n.now
 	}
-	n.last = b.Last
+	n.last, n.fingerprint = b.Last, b.Fingerprint()
 	if voters := n.host.Append(b, n.committed); voters != nil {
 		n.members.list = append(n.members.list, Membership{Since: b.Last, Voters: voters})
 	}

@@ -41,16 +41,16 @@ func (n *Node) rank() rank {
 }
 
 func (n *Node) mayLead() bool {
-	return !n.retired && n.condition != repairing && n.members.isVoter(n.id)
+	return !n.retired && n.condition != repairing && n.members.isVoter(n.id) && !n.forcedToBlank()
 }
 
 func (n *Node) status() status {
 	state := n.advertised()
 	s := status{
 		role: looking, leader: n.election.successor, handsOver: n.election.handsOver,
-		attempt: n.attempt, rank: n.rank(),
-		flushing: n.diskBusy(), mayLead: n.mayLead(), retired: n.retired,
-		accepted: state.AcceptedEpoch, ensemble: state.Ensemble, founded: state.Founded,
+		attempt: n.attempt, rank: n.rank(), fingerprint: n.fingerprint,
+		flushing: n.diskBusy() || n.withholdsVote(), mayLead: n.mayLead(), retired: n.retired,
+		accepted: max(state.AcceptedEpoch, n.epochFloor), ensemble: state.Ensemble, founded: state.Founded,
 		repairing: state.Repairing, membership: n.members.certain, roster: state.Roster,
 	}
 	switch {
@@ -65,7 +65,7 @@ func (n *Node) status() status {
 }
 
 func (n *Node) announce() {
-	n.stale = false
+	n.stale, n.withheld = false, n.withholdsVote()
 	own := n.status()
 	payload := own.append(nil)
 	for _, p := range n.peers {
@@ -107,13 +107,18 @@ func (n *Node) receiveStatus(p *peer, payload []byte) error {
 // compareRosters spreads the knowledge of who has taken part, and lets a blank
 // member find out that it once did.
 func (n *Node) compareRosters(p *peer) {
+	remembers := (p.mayLead || n.members.isVoter(p.id)) && slices.Contains(p.roster, n.id)
 	switch {
-	case n.condition == forced: // a roster would let it vote after a restart that is not forced
+	case n.condition == forced:
+		if remembers && len(n.state.Roster) == 0 && !n.state.Repairing {
+			n.state.Repairing = true
+			n.save()
+		}
 	case !n.condition.mayBeWiped():
 		if n.enrol(p.roster...) {
 			n.save()
 		}
-	case (p.mayLead || n.members.isVoter(p.id)) && slices.Contains(p.roster, n.id):
+	case remembers:
 		n.Distrust(fmt.Sprintf("server %d remembers this member, whose data is gone", p.id))
 	}
 }
@@ -137,8 +142,12 @@ type Status struct {
 	Leader    wire.ServerID // meaningless during Election
 	Voter     bool
 	// Waiting says, before Broadcast, what the member waits for.
-	Waiting  string
-	Learners []Learner
+	Waiting string
+	// Remedy says what an operator can safely do, if waiting is not enough.
+	Remedy string
+	// VotedInDoubt says that a Doubtful member gave its last vote without having heard all voters.
+	VotedInDoubt bool
+	Learners     []Learner
 }
 
 // Learner describes a member to its leader.
@@ -150,14 +159,14 @@ type Learner struct {
 
 // Status describes the member.
 func (n *Node) Status() Status {
-	s := Status{State: n.advertised(), Condition: string(n.condition), Phase: Election, Voter: n.members.isVoter(n.id)}
+	s := Status{State: n.advertised(), Condition: string(n.condition), VotedInDoubt: n.votedInDoubt, Phase: Election, Voter: n.members.isVoter(n.id)}
 	switch {
 	case n.leader != nil:
 		s.Phase, s.Leader, s.Waiting = n.leader.phase, n.id, n.leader.waiting()
 	case n.follower != nil:
 		s.Phase, s.Leader, s.Waiting = n.follower.phase, n.follower.leader.id, n.follower.waiting()
 	default:
-		s.Waiting = n.waiting()
+		s.Waiting, s.Remedy = n.waiting()
 	}
 	for _, p := range n.peers {
 		if p.learner != nil {

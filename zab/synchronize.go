@@ -30,11 +30,12 @@ type learner struct {
 	afterRound uint64 // it is not invited before this round is confirmed
 	heard      time.Time
 
-	position  wire.Zxid // the end of its log, once it has all that was sent
-	target    wire.Zxid // the end of the history that it must adopt
-	acked     wire.Zxid
-	committed wire.Zxid // the commit point that it was last told
-	window    window
+	position    wire.Zxid   // the end of its log, once it has all that was sent
+	fingerprint Fingerprint // of its last batch, as it last said
+	target      wire.Zxid   // the end of the history that it must adopt
+	acked       wire.Zxid
+	committed   wire.Zxid // the commit point that it was last told
+	window      window
 
 	round uint64 // the last that it answered
 	syncs []syncWaiter
@@ -76,11 +77,13 @@ func (l *leader) sharesHistory(p *peer) bool {
 // So a snapshot goes only to a learner that is behind all of the log, and
 // cannot cost it anything that it has acknowledged.
 func (l *leader) match(p *peer) (how Method, decided bool) {
-	common, lookup := l.host.FindFloor(p.id, p.learner.position)
+	floor, lookup := l.host.FindFloor(p.id, p.learner.position)
+	common, ours, theirs := floor.Zxid, floor.Fingerprint, p.learner.fingerprint
+	forked := common == p.learner.position && ours != 0 && theirs != 0 && ours != theirs
 	switch {
 	case lookup == Reading:
 		return "", false
-	case lookup == Purged:
+	case lookup == Purged, forked:
 		l.sendSnap(p)
 		return Snap, true
 	case common == p.learner.position:

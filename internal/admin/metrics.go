@@ -115,6 +115,7 @@ func stateMetrics(v *view) []metric {
 		counter("diff_count", c.Diffs+c.TruncDiffs, "Learners brought up to date from the log."),
 		counter("looking_count", c.Elections, "Times that this server looked for a leader."),
 		counter("stale_sessions_expired", c.ExpiredSessions, "Sessions expired by this server."),
+		counter("scrub_damage_count", c.ScrubDamage, "Damaged files that this server has found while running."),
 		counter("digest_mismatches_count", c.DigestMismatches, "Times that a member's tree differed from another's."),
 	}
 }

@@ -89,6 +89,15 @@ func (h *Hub) Serving(serving bool) {
 func (h *Hub) Reset(t *tree.Tree) {
 	h.tree.Store(t)
 	h.Dismiss()
+	h.unloaded.Store(false)
+}
+
+// Unload lets go of the tree, and serves not even read-only clients until the next Reset.
+func (h *Hub) Unload() {
+	h.unloaded.Store(true)
+	h.tree.Store(tree.New(tree.Options{Shards: 1}))
+	h.Dismiss()
+	h.lastWriter = nil
 }
 
 // Dismiss closes the connection of every session, so that its client tries another member.

@@ -40,7 +40,7 @@ type Hub struct {
 	readOnlyKey [32]byte
 
 	tree                           atomic.Pointer[tree.Tree]
-	serving                        atomic.Bool
+	serving, unloaded              atomic.Bool
 	refusesSessions, mayServeStale atomic.Bool
 	leaderlessFrom                 atomic.Int64 // on the hub's clock
 

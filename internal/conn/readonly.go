@@ -9,7 +9,7 @@ import (
 
 // ReadOnly reports whether the server has no quorum, and serves the clients that accept that.
 func (h *Hub) ReadOnly() bool {
-	return !h.serving.Load() && !h.expectsLeader() && h.mayServeStale.Load()
+	return !h.serving.Load() && !h.expectsLeader() && h.mayServeStale.Load() && !h.unloaded.Load()
 }
 
 // openWithoutQuorum gives a client a session of this server alone, or closes.
@@ -20,6 +20,10 @@ func (c *Conn) openWithoutQuorum(hello *wire.Handshake) {
 		return
 	}
 	if !c.negotiate(hello) {
+		return
+	}
+	if c.hub.unloaded.Load() { // since the check above, so c.tree may be the stand-in
+		c.closeLocked()
 		return
 	}
 	if hello.Session == 0 {

@@ -15,6 +15,8 @@ const (
 	Leases wire.FeatureLevel = 2
 	// SteppedClose adds sessions that end over several transactions.
 	SteppedClose wire.FeatureLevel = 2
+	// StateCopy adds a second copy of the state record.
+	StateCopy wire.FeatureLevel = 2
 
 	// Highest is the most that this release understands.
 	Highest wire.FeatureLevel = 2

@@ -15,7 +15,9 @@
 package prepare
 
 import (
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
@@ -158,6 +160,7 @@ func (p *Preparer) finish(batch []byte) (extended []byte, taken bool) {
 
 // write checks each step in the light of those before it. All take effect, or none.
 func (p *Preparer) write(s *session, r *Request) {
+	defer p.refuseOnPanic(r)
 	p.steps, p.txn.Code = decodeSteps(p.steps[:0], r.Op, r.Body)
 	for i := range p.steps {
 		if p.txn.Code = p.run(s, &p.steps[i]); p.txn.Code == wire.OK {
@@ -174,6 +177,19 @@ func (p *Preparer) write(s *session, r *Request) {
 	if cap(p.steps) > keptRoom {
 		p.steps = nil
 	}
+}
+
+// refuseOnPanic answers a request that would kill this leader, and then each next one.
+func (p *Preparer) refuseOnPanic(r *Request) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	p.options.Logger.Error("refusing a write that could not be checked; this is a bug in the server or an auth provider",
+		"operation", r.Op.String(), "session", r.Session, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+	p.nodes.rollBack()
+	p.quotas.rollBack(p.txn.Zxid)
+	p.txn.Code, p.steps = wire.ErrSystem, nil
 }
 
 func (p *Preparer) run(owner *session, s *step) wire.Code {

@@ -11,6 +11,7 @@ import (
 	"github.com/zabra/zabra/internal/replica/leader"
 	"github.com/zabra/zabra/internal/replica/machine"
 	"github.com/zabra/zabra/internal/replica/membership"
+	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
@@ -34,8 +35,9 @@ type Env struct {
 	Seed  uint64 // random, and different at each start
 
 	// Tests shrink these, to reach the edges sooner. Zero is the default.
-	BatchBytes  int
-	EpochLength uint32
+	BatchBytes     int
+	EpochLength    uint32
+	SmallTreeNodes int
 	// Witness, if set, is shown each batch on its way into the log.
 	Witness func(previous wire.Zxid, b zab.Batch)
 }
@@ -67,6 +69,7 @@ type Core struct {
 	proposals     leader.Counters
 	catchUps      CatchUps
 	comparedAt    time.Time
+	away          absences
 	told          toldMembers
 	congestionEnd func()   // set while the clients hold up applying
 	appended      tree.Txn // scratch
@@ -109,7 +112,7 @@ func (c *Core) Step() Outcome {
 }
 
 func (c *Core) canApply() bool {
-	return c.machine.Applied() < c.node.Committed() && c.congestionEnd == nil && c.err == nil
+	return c.machine.Applied() < c.node.Committed() && c.congestionEnd == nil && c.err == nil && !c.machine.Unloaded()
 }
 
 func (c *Core) apply() {
@@ -118,6 +121,9 @@ func (c *Core) apply() {
 		if err := c.machine.Apply(txnlog.Batch(b)); err != nil {
 			c.fail("apply a batch", err)
 			return
+		}
+		if err := c.machine.TakeMisfit(); err != nil {
+			c.misfit(err)
 		}
 		bytes, c.output = bytes+len(b.Payload), true
 		c.log.Applied(b)
@@ -130,6 +136,17 @@ func (c *Core) apply() {
 		c.digests.Share()
 	}
 	c.forwarder.settle(c.machine.Applied())
+}
+
+// misfit takes a transaction that was passed over. If this member prepared it
+// against this very tree, nothing that it has prepared since can be trusted.
+func (c *Core) misfit(err error) {
+	if c.leader != nil || !c.options.Store.SkipMisfits {
+		c.fail("apply a batch", fmt.Errorf("%w; %s", err, store.BadTxnRemedy))
+		return
+	}
+	c.logger.Error("passing over a transaction; this server serves nobody until a quorum shows whose tree is right", "error", err)
+	c.updateServing()
 }
 
 // clientsKeepUp takes congestion for a disk at work, so that a hung audit log ends the member's role too.

@@ -75,6 +75,7 @@ type bundle struct {
 	requests []byte
 	// takenAt is where the leader's log ended when it had taken them all.
 	takenAt wire.Zxid
+	blamed  bool // a leader was lost after it was sent, and before it was taken
 }
 
 type greeting struct {
@@ -162,6 +163,14 @@ func (f *forwarder) settle(applied wire.Zxid) {
 	through := f.kept[n-1].number
 	f.kept, f.taken, f.sent = slices.Delete(f.kept, 0, n), f.taken-n, f.sent-n
 	f.greeted = slices.DeleteFunc(f.greeted, func(g greeting) bool { return g.through <= through })
+}
+
+// blameUntaken reports whether a request may be what kills leaders.
+func (f *forwarder) blameUntaken() (again bool) {
+	for i := f.taken; i < f.sent; i++ {
+		again, f.kept[i].blamed = again || f.kept[i].blamed && len(f.kept[i].requests) > 0, true
+	}
+	return again
 }
 
 // pause forgets what a lost leader has taken, since it may have proposed that in vain.

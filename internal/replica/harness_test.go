@@ -37,6 +37,7 @@ func (r *recorder) update(f func()) {
 
 func (r *recorder) NodeChanged(wire.Zxid, wire.EventType, string, []wire.ACL) {}
 func (r *recorder) Congested() bool                                           { return false }
+func (r *recorder) Unload()                                                   {}
 func (r *recorder) Dismiss()                                                  {}
 func (r *recorder) Connected(tree.ConnID) bool                                { return true }
 func (r *recorder) Synced(ticket uint64)                                      { r.update(func() { r.synced = ticket }) }

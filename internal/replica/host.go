@@ -44,7 +44,7 @@ func (h zabHost) BeginTruncate(last wire.Zxid, done func()) {
 	h.c.members.Truncated(last)
 }
 
-func (h zabHost) FindFloor(learner wire.ServerID, z wire.Zxid) (wire.Zxid, zab.Lookup) {
+func (h zabHost) FindFloor(learner wire.ServerID, z wire.Zxid) (zab.BatchEnd, zab.Lookup) {
 	return h.c.log.FindFloor(learner, z)
 }
 
@@ -52,7 +52,7 @@ func (h zabHost) FindNext(learner wire.ServerID, after wire.Zxid) (zab.Batch, za
 	return h.c.log.FindNext(learner, after)
 }
 
-func (h zabHost) Fetch(leader wire.ServerID) { h.c.log.Fetch(leader) }
+func (h zabHost) Fetch(leader wire.ServerID) { h.c.log.Fetch(leader, h.c.machine.Tree().Counts()) }
 
 func (h zabHost) Looking(cause string) {
 	c := h.c
@@ -78,6 +78,7 @@ func (h zabHost) Left(learner wire.ServerID) {
 	c := h.c
 	c.log.LearnerLeft(learner)
 	c.peers.forgetEarly(learner)
+	c.away.left(learner, c.env.Now())
 	if c.leader != nil {
 		c.leader.Drop(learner)
 	}

@@ -63,6 +63,10 @@ func (c *Core) LinkUp(id wire.ServerID) {
 func (c *Core) LinkDown(id wire.ServerID, cause error) {
 	c.peers.remove(id)
 	c.digests.Forget(id)
+	if c.standing.inStep && c.standing.leader == id && c.forwarder.blameUntaken() {
+		c.logger.Error("closing all clients, because two leaders in a row were lost with the same requests in hand")
+		c.options.Clients.Dismiss()
+	}
 	if c.err == nil {
 		c.node.LinkDown(id, cause.Error())
 	}

@@ -96,9 +96,10 @@ type Options struct {
 	MaxBatch   int           // with FlushDelay, this many waiting transactions flush at once (no limit)
 	SlowFlush  time.Duration // a longer flush is logged (1 s)
 
-	SnapCount int   // a snapshot starts after 50-100% of this many transactions (100,000)
-	SnapBytes int64 // or of this many bytes of log (4 GiB; negative for no limit)
-	KeepAll   bool  // never purge old snapshots and log; the same as Store.KeepAll
+	SnapCount     int           // a snapshot starts after 50-100% of this many transactions (100,000)
+	SnapBytes     int64         // or of this many bytes of log (4 GiB; negative for no limit)
+	KeepAll       bool          // never purge old snapshots and log; the same as Store.KeepAll
+	ScrubInterval time.Duration // between two passes over the files (never)
 
 	ReapInterval  time.Duration // between searches for empty containers and expired TTL nodes (1 min)
 	ReapPerMinute int           // most nodes reaped in a minute (10,000)

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/zabra/zabra/internal/replica/leader"
 	"github.com/zabra/zabra/internal/replica/machine"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"
@@ -36,8 +38,33 @@ func (o logOwner) FetchFailed(leader wire.ServerID, err error) {
 	o.c.node.Resign(fmt.Sprintf("cannot copy the snapshot of leader %d: %v", leader, err))
 }
 
+func (o logOwner) Unload() { o.c.machine.Unload() }
+
+// LearnerBehind also holds the log for a member that may only be restarting.
 func (o logOwner) LearnerBehind(z wire.Zxid) bool {
-	return slices.ContainsFunc(o.c.node.Status().Learners, func(l zab.Learner) bool { return l.Acked < z })
+	c, learners := o.c, o.c.node.Status().Learners
+	expected := func(m member.Member) bool {
+		present := m.ID == c.options.ID || slices.ContainsFunc(learners, func(l zab.Learner) bool { return l.ID == m.ID })
+		return !present && c.away.within(m.ID, c.env.Now(), c.options.InitTimeout)
+	}
+	return slices.ContainsFunc(learners, func(l zab.Learner) bool { return l.Acked < z }) ||
+		c.leader != nil && slices.ContainsFunc(c.members.Committed().Members, expected)
+}
+
+// absences says since when a leader's learners have been away.
+type absences struct {
+	termBegan time.Time
+	leftAt    map[wire.ServerID]time.Time
+}
+
+func (a *absences) left(id wire.ServerID, now time.Time) {
+	if a.leftAt != nil {
+		a.leftAt[id] = now
+	}
+}
+
+func (a *absences) within(id wire.ServerID, now time.Time, limit time.Duration) bool {
+	return now.Sub(cmp.Or(a.leftAt[id], a.termBegan)) < limit
 }
 
 // sessionChanged is what the machine reaches.
@@ -65,6 +92,12 @@ func (p digestPeers) Outvoted(at wire.Zxid) {
 	p.c.node.Distrust(fmt.Sprintf("a quorum holds another tree than this server at zxid %v", at))
 }
 
+func (p digestPeers) Vindicated(at wire.Zxid) {
+	p.c.logger.Warn("a quorum holds the same tree as this server, so the transaction that it passed over was wrong", "zxid", at)
+	p.c.log.RequestSnapshot() // so that no replay meets it again
+	p.c.updateServing()
+}
+
 // compareInterval is how often a leader has the members compare their trees.
 const compareInterval = time.Second
 
@@ -78,6 +111,7 @@ func (c *Core) compareTrees(now time.Time) {
 
 func (c *Core) newLeader() *leader.Leader {
 	o := &c.options
+	c.away = absences{termBegan: c.env.Now(), leftAt: map[wire.ServerID]time.Time{}}
 	return leader.New(leader.Options{
 		Prepare: o.Prepare, Tick: o.Tick, ReapInterval: o.ReapInterval, MinVoters: o.MinVoters,
 		BatchBytes: c.env.BatchBytes, Committed: o.Hooks.Committed, Now: c.env.Now, Logger: c.logger,

@@ -33,7 +33,7 @@ func NewCore(options Options, env Env) (*Core, error) {
 		elections: elections{logger: options.Logger, standalone: len(options.Members.Members) == 0, hook: options.Hooks.Elected},
 	}
 	c.machine = machine.New(options.Clients, c.sessionChanged)
-	c.digests = machine.Digests{Machine: c.machine, Peers: digestPeers{c}, Logger: c.logger}
+	c.digests = machine.Digests{ID: options.ID, Machine: c.machine, Peers: digestPeers{c}, Logger: c.logger}
 
 	var recovered *store.Recovered
 	var err error
@@ -49,9 +49,11 @@ func NewCore(options Options, env Env) (*Core, error) {
 
 func (c *Core) logOptions(random *rand.Rand) disk.Options {
 	o := &c.options
-	othersSuffice := c.members.VotersOf(o.Members).IsQuorum(func(id wire.ServerID) bool { return id != o.ID })
+	// Unless this member is a quorum by itself, others hold all that was answered.
+	hasPeers := !c.members.VotersOf(o.Members).IsQuorum(func(id wire.ServerID) bool { return id == o.ID })
+	o.Store.SkipMisfits = hasPeers
 	return disk.Options{
-		Store: o.Store, MayDiscard: othersSuffice && !o.ForceVote,
+		Store: o.Store, MayDiscard: hasPeers, ScrubInterval: o.ScrubInterval, SmallTreeNodes: c.env.SmallTreeNodes,
 		FlushDelay: o.FlushDelay, SlowFlush: o.SlowFlush, MaxBatch: o.MaxBatch,
 		SnapCount: o.SnapCount, SnapBytes: o.SnapBytes, Patience: o.InitTimeout,
 		Flushed: o.Hooks.Flushed, Snapshotted: o.Hooks.Snapshotted,
@@ -64,6 +66,9 @@ func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
 	if state.Repairing && c.members.Standalone() && !o.ForceVote {
 		return errors.New("this data directory lost its history, and only its ensemble can repair it")
 	}
+	if state.Repairing && c.members.Standalone() && c.log.Last() == 0 {
+		return errors.New("forceVote is refused, because the tree would be empty and every write lost: run zabractl mend, or restore a backup")
+	}
 	if c.members.Standalone() && len(state.Roster) > 1 {
 		// Its history forks here. Under the old id, its higher epoch would win an
 		// election and erase what the others had acknowledged meanwhile.
@@ -74,7 +79,7 @@ func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
 		return err
 	}
 	c.node = zab.NewAsync(zab.Config{
-		ID: o.ID, State: state, Last: c.log.Last(), Committed: c.machine.Applied(), Memberships: c.members.Memberships(),
+		ID: o.ID, State: state, Last: c.log.Last(), Fingerprint: c.log.Fingerprint(), Committed: c.machine.Applied(), Memberships: c.members.Memberships(),
 		Seed: random.Uint64(), ForceVote: o.ForceVote, EpochLength: c.env.EpochLength,
 		InitTimeout: o.InitTimeout, SyncTimeout: o.SyncTimeout,
 	}, zabHost{c}, now)

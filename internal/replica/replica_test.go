@@ -195,7 +195,7 @@ func TestWipedMemberIsRepairedOverAStream(t *testing.T) {
 
 func TestLoneMemberSaysWhatItWaitsFor(t *testing.T) {
 	s := startServer(t, Options{ID: 1, Members: loopbackMembers(t, threeVoters...)})
-	want := "a quorum of voters (server 2 is unreachable, server 3 is unreachable)"
+	want := "a quorum of voters (server 2 is unreachable, server 3 is unreachable); start the unreachable servers, or mend the network to them"
 	if status := s.Status(); status.Role != Looking || status.Waiting != want {
 		t.Fatalf("%s, waiting for %q", status.Role, status.Waiting)
 	}

@@ -3,6 +3,7 @@ package replica
 import (
 	"time"
 
+	"github.com/zabra/zabra/internal/era"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -10,13 +11,14 @@ import (
 type standing struct {
 	established bool // zab has a leader
 	inStep      bool // the tree holds all that the epoch began with
-	serving     bool // and it is not stale
+	serving     bool // and it is neither stale nor suspect
 
 	leader   wire.ServerID // while established
 	inStepAt wire.Zxid
 	since    time.Time // when serving last changed
 	lag      lag
 	stale    bool
+	warned   bool // of the risks that its first election took
 }
 
 // comeIntoStep waits for the tree to hold all that the epoch began with: only
@@ -29,6 +31,7 @@ func (c *Core) comeIntoStep() {
 	now := c.env.Now()
 	s.inStep = true
 	c.elections.end(now, s.leader, c.log.State().CurrentEpoch, c.role(c.node.Status()), c.machine.Applied())
+	c.warnOfRisks()
 	if s.leader == c.options.ID {
 		c.leader, c.comparedAt = c.newLeader(), now
 		c.receiveEarly()
@@ -37,6 +40,20 @@ func (c *Core) comeIntoStep() {
 	c.report(now, c.options.Leases.Collect())
 	c.tellMembers()
 	c.updateServing()
+}
+
+// warnOfRisks says what the first election of this process may have lost.
+func (c *Core) warnOfRisks() {
+	if c.standing.warned {
+		return
+	}
+	c.standing.warned = true
+	if c.node.Status().VotedInDoubt {
+		c.logger.Warn("this server voted without all voters, although its log had a torn end; a write that only it and an absent one held is lost")
+	}
+	if epoch := c.log.State().CurrentEpoch; c.options.ForceVote && !era.Same(epoch, c.standing.inStepAt.Epoch()) {
+		c.logger.Warn("a forced vote has given up any write after this zxid; a member that returns with some keeps them in quarantine", "zxid", c.standing.inStepAt, "epoch", epoch)
+	}
 }
 
 func (c *Core) loseLeader() {
@@ -59,7 +76,7 @@ func (c *Core) updateServing() {
 		limit /= 2
 	}
 	s.stale = s.lag.at(now) > limit
-	serving := s.inStep && !s.stale
+	serving := s.inStep && !s.stale && !c.digests.Suspect()
 	if serving == s.serving {
 		return
 	}
@@ -67,6 +84,8 @@ func (c *Core) updateServing() {
 	c.options.Clients.Serving(serving)
 	if s.inStep && s.stale {
 		c.logger.Warn("closing all clients, because this server is too far behind the leader", "lag", s.lag.at(now).Round(time.Millisecond))
+	}
+	if s.inStep && !serving {
 		c.options.Clients.Dismiss()
 	}
 }

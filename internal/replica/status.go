@@ -171,6 +171,10 @@ func (c *Core) waiting(z zab.Status) string {
 		return "a restart: " + c.err.Error()
 	case c.standing.inStep && c.standing.stale:
 		return "its tree to catch up with the leader's: it is more than syncLimit behind, so check its link and its disk"
+	case c.standing.inStep && c.digests.Suspect():
+		return "a quorum to compare its tree with, after a transaction that did not fit; start the other voters"
+	case z.Remedy != "":
+		return z.Waiting + "; " + z.Remedy
 	case z.Waiting == "" && !c.standing.serving:
 		return "its tree to catch up with the log"
 	}

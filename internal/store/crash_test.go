@@ -125,7 +125,7 @@ func (l *life) survey(disk *vfs.Mem) error {
 		if err != nil {
 			return err
 		}
-		if got := s.State(); !reflect.DeepEqual(got, l.state) && !reflect.DeepEqual(got, l.attempt) {
+		if got := undoubted(s.State()); !reflect.DeepEqual(got, l.state) && !reflect.DeepEqual(got, l.attempt) {
 			return fmt.Errorf("state %v, want %v or %v", got, l.state, l.attempt)
 		}
 		if l.server != nil && s.tree.Applied() > l.server.committed {
@@ -137,7 +137,7 @@ func (l *life) survey(disk *vfs.Mem) error {
 		if left := filesNamed(disk, unfinishedPrefix); len(left) > 0 {
 			return fmt.Errorf("left %q", left)
 		}
-		acked, l.state, l.attempt = s.acked, s.State(), s.State()
+		acked, l.state, l.attempt = s.acked, undoubted(s.State()), undoubted(s.State())
 		disk.Crash()
 	}
 	return nil
@@ -208,7 +208,7 @@ func TestAdoptionIsAtomic(t *testing.T) {
 		follower.commit(2)
 		adopted := false
 		work = func() error {
-			staged, err := follower.Stage(bytes.NewReader(stream))
+			staged, err := follower.Stage(bytes.NewReader(stream), LoadOnAdopt)
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
@@ -19,7 +20,7 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/v1, which is wrong once that format has been released")
+var update = flag.Bool("update", false, "rewrite the newest format's testdata, which is wrong once that has been released")
 
 // expectBytes compares with a file of commented hexadecimal.
 func expectBytes(t *testing.T, name string, got []byte) {
@@ -68,7 +69,10 @@ func writeGolden(dir string) {
 	check(os.RemoveAll(dir))
 	o := tiny(nil)
 	o.DataDir, o.LogDir, o.KeepSnapshots = dir, "", 1
-	s := must(start(o, newScript(3)))
+	script := newScript(3)
+	script.level = feature.Highest
+	s := must(start(o, script))
+	check(s.RaiseLevel(script.level))
 	check(s.SetState(State{AcceptedEpoch: 2, CurrentEpoch: 2, Ensemble: 99}))
 	s.commit(30)
 	check(s.amidWrites(rand.New(rand.NewPCG(1, 1)), s.BeginSnapshot(s.tree).Step))
@@ -83,17 +87,23 @@ func writeGolden(dir string) {
 	check(os.WriteFile(filepath.Join(dir, "tree.txt"), []byte(contents(s.tree)), 0o600))
 }
 
-func TestDataOfTheFirstFormatStillOpens(t *testing.T) {
-	golden := filepath.Join("testdata", "v1")
-	if *update {
-		writeGolden(golden)
+func TestDataOfEveryFormatStillOpens(t *testing.T) {
+	for level := feature.Base; level <= feature.Highest; level++ {
+		golden := filepath.Join("testdata", fmt.Sprint("v", level))
+		if *update && level == feature.Highest {
+			writeGolden(golden)
+		}
+		t.Run(golden, func(t *testing.T) { expectGolden(t, golden, level) })
 	}
+}
+
+func expectGolden(t *testing.T, golden string, level wire.FeatureLevel) {
 	want := string(must(os.ReadFile(filepath.Join(golden, "tree.txt"))))
 	o := Options{DataDir: t.TempDir()}
 	check(os.CopyFS(o.DataDir, os.DirFS(golden)))
 	s := must(start(o, nil))
 	defer s.Close()
-	if got := contents(s.tree); got != want || s.State().Ensemble != 99 {
+	if got := contents(s.tree); got != want || s.State().Ensemble != 99 || s.Level() != level || s.tree.FeatureLevel() != level {
 		t.Errorf("the data directory holds\n%swant\n%s", got, want)
 	}
 	backup := must(os.ReadFile(filepath.Join(golden, "backup")))

@@ -53,6 +53,7 @@ type script struct {
 	tree    *tree.Tree
 	batches []txnlog.Batch
 	digests map[wire.Zxid]uint64
+	level   wire.FeatureLevel // if set, each epoch raises it
 }
 
 func newScript(seed uint64) *script {
@@ -82,6 +83,9 @@ func (s *script) after(z wire.Zxid) txnlog.Batch {
 // invent works on few paths, so that nodes are often deleted and made again.
 func (s *script) invent(z wire.Zxid) *tree.Txn {
 	txn := &tree.Txn{Zxid: z, Time: int64(z.Counter()), Session: wire.SessionID(1 + s.random.IntN(3)), Conn: 7, Op: wire.OpMulti}
+	if s.level != 0 && z.Counter() == 14 {
+		return &tree.Txn{Zxid: z, Level: s.level, Effects: []tree.Effect{{Kind: tree.SetFeatureLevel}}}
+	}
 	session, open := s.tree.Session(txn.Session)
 	if !open {
 		txn.Timeout, txn.Effects = time.Second, []tree.Effect{{Kind: tree.PutSession}}

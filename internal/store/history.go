@@ -35,6 +35,9 @@ type history struct {
 
 	purging  sync.Mutex
 	verified map[snapshotFile]bool // belongs to purging, once recovery is over
+	// A scrub has found damage, so nothing is kept from before a snapshot after this zxid. Both belong to purging.
+	condemned        bool
+	condemnedThrough wire.Zxid
 
 	mu    sync.Mutex
 	holds map[*Sender]wire.Zxid // the log after these is still needed

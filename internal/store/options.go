@@ -13,15 +13,19 @@
 //	Found                                              Outcome
 //	no state record and no data                        a new, blank store
 //	a state record without a history                   a blank history
-//	a damaged state record, or snapshots without one   damage
+//	one good copy of the state record                  both are written anew
+//	no good state record, but snapshots                damage
 //	a log without a state record, or the reverse       refusal: a directory is wrong
 //	an unfinished snapshot or history                  removed
-//	a damaged snapshot                                 the one before, if the log reaches it
+//	a damaged or unreadable snapshot                   the one before, if the log reaches it
 //	no usable snapshot                                 the whole log, if it began with an empty tree
 //	a log that ends before a snapshot does             damage
+//	a log that ends before its witness                 damage
+//	a torn end beyond the witness                      cut, and the state becomes Doubtful
+//	good checksums over what cannot be used            refusal: a bug, or a later format
 //	damage in the part of the log that is needed       damage
 //
-// Damage is a [CorruptionError]. A member of an ensemble answers it with [Discard].
+// [IsDamage] tells damage from the rest. A member of an ensemble answers it with [Discard].
 package store
 
 import (
@@ -45,8 +49,11 @@ type Options struct {
 
 	Codec         *snapshot.Codec // nil is the fastest level
 	KeepSnapshots int             // 0 is 3
-	KeepAll       bool            // Purge does nothing
-	Loaders       int             // goroutines that load a snapshot; 0 is one a core, 1 starts none
+	// SkipMisfits lets replay pass over a transaction that does not fit the tree, as
+	// a member of an ensemble does. Its peers then show whether the tree is right.
+	SkipMisfits bool
+	KeepAll     bool // Purge does nothing
+	Loaders     int  // goroutines that load a snapshot; 0 is one a core, 1 starts none
 
 	Tree   tree.Options
 	ID     uint64 // of a new store; 0 is random

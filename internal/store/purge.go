@@ -27,15 +27,19 @@ func (h *history) purge() error {
 	if err != nil {
 		return err
 	}
-	through, kept := everything, 0
-	for ; kept < h.dirs.KeepSnapshots; files = files[1:] {
-		if kept+len(files) < h.dirs.KeepSnapshots {
+	through, kept, keep := everything, 0, h.dirs.KeepSnapshots
+	heals := h.condemned && len(files) > 0 && files[0].start >= h.condemnedThrough && h.verify(files[0]) == nil
+	if heals {
+		keep = 1
+	}
+	for ; kept < keep; files = files[1:] {
+		if kept+len(files) < keep {
 			return nil
 		}
 		switch err := h.verify(files[0]); {
 		case err == nil:
 			through, kept = min(through, files[0].start), kept+1
-		case IsCorruption(err):
+		case IsDamage(err):
 			h.dirs.Logger.Warn("a snapshot is damaged, and does not count among those kept", "error", err)
 		default:
 			return err
@@ -56,6 +60,7 @@ func (h *history) purge() error {
 		through = min(through, held)
 	}
 	h.mu.Unlock()
+	h.condemned = h.condemned && (!heals || through < h.condemnedThrough)
 	return h.log.Purge(through)
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
+// BadTxnRemedy is what to do about a transaction that cannot be used.
+const BadTxnRemedy = "its checksum is right, so this is a bug and the data is kept: zabractl inspect with --at and --to copies it as of the zxid before"
+
 const everything = wire.Zxid(math.MaxInt64)
 
 // recover builds the tree from the newest usable snapshot and the log. It
@@ -36,7 +39,9 @@ func (h *history) recover(seeded bool, committed, until wire.Zxid) (*Recovered, 
 	if err := eachBatch(h.log, r.start, until, r.add); err != nil {
 		return nil, err
 	}
-	if err := r.finish(); err != nil {
+	if err := r.finish(); errors.Is(err, errUnusable) {
+		return nil, fmt.Errorf("%s: %w", r.Snapshot, err)
+	} else if err != nil {
 		return nil, vfs.Corruptf(cmp.Or(r.Snapshot, h.dir), 0, "%v", err)
 	}
 	return r.result(), nil
@@ -60,7 +65,7 @@ func (h *history) loadSnapshot(files []snapshotFile, seeded bool, until wire.Zxi
 			h.verified[f], r.Snapshot = true, h.path(f)
 			return r, nil
 		}
-		if !IsCorruption(err) {
+		if !IsDamage(err) {
 			return nil, err
 		}
 		h.dirs.Logger.Warn("passing over a damaged snapshot", "error", err)
@@ -78,7 +83,7 @@ func (h *history) loadSnapshot(files []snapshotFile, seeded bool, until wire.Zxi
 }
 
 // eachBatch visits the batches with transactions in (after, through]. An
-// errUnusable from visit is reported as damage at that batch.
+// errUnusable from visit is given the place of that batch.
 func eachBatch(log *txnlog.Log, after, through wire.Zxid, visit func(txnlog.Batch) error) error {
 	for reader := log.NewReader(after); after < through; {
 		b, err := reader.Next()
@@ -90,7 +95,7 @@ func eachBatch(log *txnlog.Log, after, through wire.Zxid, visit func(txnlog.Batc
 		}
 		if errors.Is(err, errUnusable) {
 			file, offset := reader.Position()
-			return vfs.Corruptf(file, offset, "%v", err)
+			return fmt.Errorf("%s at offset %d: %w; %s", file, offset, err, BadTxnRemedy)
 		}
 		if err != nil {
 			return err

@@ -84,7 +84,7 @@ func TestAnyFlippedByteIsHarmlessOrReported(t *testing.T) {
 				damaged := disk.Clone()
 				damaged.Flip(file, offset)
 				s, err := start(tiny(damaged), want.script)
-				if err == nil && s.verify(want.acked) == nil && reflect.DeepEqual(s.State(), want.State()) {
+				if err == nil && s.verify(want.acked) == nil && reflect.DeepEqual(undoubted(s.State()), want.State()) {
 					continue
 				}
 				if damage, ok := errors.AsType[*CorruptionError](err); !ok || damage.File != file || damage.Offset > offset {
@@ -93,6 +93,11 @@ func TestAnyFlippedByteIsHarmlessOrReported(t *testing.T) {
 			}
 		}
 	}
+}
+
+func undoubted(s State) State {
+	s.Doubtful = false
+	return s
 }
 
 func TestFallingBackNeedsAnUnbrokenLog(t *testing.T) {
@@ -136,7 +141,7 @@ func TestALogOlderThanASnapshotIsDamage(t *testing.T) {
 	expectRefusal(t, tryOpen(tiny(old)), true, "the log ends", file)
 }
 
-func TestNonsenseWithGoodChecksumsIsDamage(t *testing.T) {
+func TestNonsenseWithGoodChecksumsIsNoDamage(t *testing.T) {
 	batch := newScript(1).after(0)
 	for name, b := range map[string]txnlog.Batch{
 		"undecodable": {First: 1, Last: 1, Payload: []byte{1}},
@@ -148,7 +153,7 @@ func TestNonsenseWithGoodChecksumsIsDamage(t *testing.T) {
 			s := must(start(tiny(disk), nil))
 			check(s.Log().Append(b, b.Last))
 			s.stop()
-			expectRefusal(t, tryOpen(tiny(disk)), true, filesNamed(disk, "log.")[0], "offset 64")
+			expectRefusal(t, tryOpen(tiny(disk)), false, filesNamed(disk, "log.")[0], "offset 64", "zabractl inspect")
 		})
 	}
 }
@@ -237,7 +242,7 @@ func TestRepair(t *testing.T) {
 			if want.Repairing, want.CurrentEpoch = true, 0; !reflect.DeepEqual(s.State(), want) || s.Log().Last() != 0 {
 				t.Errorf("state %+v, log through %v", s.State(), s.Log().Last())
 			}
-			s.reset(must(s.Adopt(must(s.Stage(bytes.NewReader(stream))), want)))
+			s.reset(must(s.Adopt(must(s.Stage(bytes.NewReader(stream), LoadOnAdopt)), want)))
 			check(s.verify(sender.Last()))
 			if !slices.Contains(disk.Files(), evidence) {
 				t.Error("the old data went before the repair was over")

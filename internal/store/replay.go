@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
@@ -13,7 +14,7 @@ import (
 )
 
 // errUnusable marks data that has good checksums and still makes no sense.
-var errUnusable = errors.New("unusable transaction")
+var errUnusable = errors.New("cannot use")
 
 // replay turns a fuzzy snapshot and the batches after it into a tree.
 type replay struct {
@@ -32,23 +33,27 @@ func newReplay(o Options) *replay {
 }
 
 func (r *replay) load(in io.Reader, name string) (snapshot.Info, error) {
-	info, err := snapshot.Load(in, name, r.options.Codec, r.options.Loaders, r.loader.LoadPiece)
+	var unusable atomic.Pointer[error]
+	info, err := snapshot.Load(in, name, r.options.Codec, r.options.Loaders, func(piece []byte) error {
+		err := r.loader.LoadPiece(piece)
+		if err != nil {
+			unusable.Store(&err)
+		}
+		return err
+	})
+	if cause := unusable.Load(); cause != nil {
+		err = fmt.Errorf("%w %s, although its checksums are right: %w", errUnusable, name, *cause)
+	}
 	r.start, r.end, r.reached = info.Start, info.End, info.Start
 	return info, err
 }
 
-func (r *replay) add(b txnlog.Batch) (err error) {
+func (r *replay) add(b txnlog.Batch) error {
 	if b.First > max(r.committed, r.end) {
 		b.Payload = bytes.Clone(b.Payload)
 		r.Tail = append(r.Tail, b)
 		return nil
 	}
-	// Apply panics at a transaction that does not fit. Here that is bad input.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w %v: %v", errUnusable, r.txn.Zxid, cause)
-		}
-	}()
 	r.ReplayedBytes += int64(len(b.Payload))
 	return eachTxn(b, &r.txn, r.apply)
 }
@@ -61,9 +66,11 @@ func (r *replay) apply(txn *tree.Txn) error {
 		r.loader.Replay(txn)
 	default:
 		if err := r.finish(); err != nil {
-			return fmt.Errorf("%w %v: %w", errUnusable, txn.Zxid, err)
+			return err
 		}
-		r.Tree.Apply(txn)
+		if _, err := r.Tree.TryApply(txn); err != nil && !r.options.SkipMisfits {
+			return fmt.Errorf("%w the log: %w", errUnusable, err)
+		}
 	}
 	r.reached = txn.Zxid
 	r.Replayed++
@@ -80,7 +87,10 @@ func (r *replay) finish() (err error) {
 	}
 	r.Tree, err = r.loader.Finish(r.end)
 	r.loader = nil
-	return err
+	if err != nil {
+		return fmt.Errorf("%w the snapshot: %w", errUnusable, err)
+	}
+	return nil
 }
 
 // result does not keep the replay's buffers alive.
@@ -92,14 +102,14 @@ func eachTxn(b txnlog.Batch, txn *tree.Txn, visit func(*tree.Txn) error) error {
 	for i := range b.Last - b.First + 1 {
 		var err error
 		if rest, err = tree.DecodeTxn(rest, b.First+i, txn); err != nil {
-			return fmt.Errorf("%w %v: %w", errUnusable, b.First+i, err)
+			return fmt.Errorf("%w transaction %v: %w", errUnusable, b.First+i, err)
 		}
 		if err := visit(txn); err != nil {
 			return err
 		}
 	}
 	if len(rest) > 0 {
-		return fmt.Errorf("%w %v: %d stray bytes follow it", errUnusable, b.Last, len(rest))
+		return fmt.Errorf("%w transaction %v: %d stray bytes follow it", errUnusable, b.Last, len(rest))
 	}
 	return nil
 }

@@ -157,6 +157,9 @@ func (c *treeCopy) step() (done bool, err error) {
 	if more || err != nil {
 		return false, err
 	}
+	if c.tree.LastMisfit() > c.info.Start {
+		return false, ErrSpansMisfit
+	}
 	c.info, err = c.writer.Finish(end)
 	c.piece, c.writer = nil, nil
 	return err == nil, err

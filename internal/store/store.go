@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +23,8 @@ var (
 	// ErrLogBehind is no failure: a copy of the tree needs batches that have
 	// not reached the log yet. Take its next step after LogBehindPause.
 	ErrLogBehind = errors.New("the log has not caught up with the tree")
+	// ErrSpansMisfit reports a copy of the tree that replay could not make exact. The next may do.
+	ErrSpansMisfit = errors.New("a transaction that did not fit the tree came while it was being copied")
 
 	errClosed = errors.New("the data directory is closed")
 )
@@ -36,6 +37,7 @@ type Store struct {
 
 	mu     sync.Mutex // held while the state record is written
 	record stateRecord
+	opened bool  // its log has been recovered
 	err    error // once a write has failed, either record may be on disk
 }
 
@@ -65,6 +67,7 @@ func Open(o Options) (*Store, *Recovered, error) {
 		s.Close()
 		return nil, nil, err
 	}
+	s.opened = true
 	return s, recovered, nil
 }
 
@@ -72,13 +75,21 @@ func (s *Store) open() (*Recovered, error) {
 	if err := s.loadRecord(); err != nil {
 		return nil, err
 	}
+	damage, err := s.mendState()
+	if err != nil {
+		return nil, err
+	}
+	if damage != nil {
+		s.dirs.Logger.Warn("mended one copy of the state record from the other", "error", damage)
+	}
 	s.dirs.sweep(s.record, s.newest.Load())
 	if s.record.history.number == 0 {
 		return s.beginBlank()
 	}
 	h := s.dirs.history(s.record.history)
-	var err error
-	if h.log, err = txnlog.Open(s.dirs.logOptions(h.id)); err != nil {
+	options := s.dirs.logOptions(h.id)
+	options.Witness, options.BeforeCut = h.readWitness().vouchesFor(s.record.State), s.doubt
+	if h.log, err = txnlog.Open(options); err != nil {
 		return nil, err
 	}
 	s.current.Store(h)
@@ -97,10 +108,17 @@ func (s *Store) open() (*Recovered, error) {
 	return recovered, h.log.Flush()
 }
 
+// doubt is saved before the torn end is erased, since nothing else would recall it.
+func (s *Store) doubt() error {
+	doubtful := s.record
+	doubtful.Doubtful = true
+	return s.save(doubtful)
+}
+
 // loadRecord reads the state record. It writes the first one before any other
 // file, so that data without a record is never a normal sight.
 func (s *Store) loadRecord() error {
-	if err := s.dirs.settleState(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := s.dirs.settleState(); err != nil {
 		return fmt.Errorf("cannot use the data directory: %w", err)
 	}
 	record, found, err := s.dirs.identify()
@@ -203,9 +221,14 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.dirs.unlock()
+	h, healthy := s.current.Load(), s.opened && s.err == nil
 	s.err = errClosed
-	if h := s.current.Load(); h != nil {
-		return h.log.Close()
+	if h == nil {
+		return nil
 	}
-	return nil
+	healthy = healthy && h.log.Mark(0) == nil // Close does not report an earlier failure.
+	if err := h.log.Close(); err != nil || !healthy {
+		return err
+	}
+	return h.writeWitness(s.record.State)
 }

@@ -21,7 +21,7 @@ func TestAnAdoptedHistoryGoesOn(t *testing.T) {
 		oldLog, oldSnapshot := s.Log(), s.BeginSnapshot(s.tree)
 
 		in := bytes.NewBuffer(append(stream, "more"...))
-		staged := must(s.Stage(in))
+		staged := must(s.Stage(in, LoadOnAdopt))
 		if staged.Last() != sender.Last() || in.String() != "more" {
 			t.Fatalf("staged through %v of %v, and left %q", staged.Last(), sender.Last(), in)
 		}
@@ -54,13 +54,13 @@ func TestABadTransferLeavesNothing(t *testing.T) {
 		flipped := slices.Clone(stream)
 		flipped[i] ^= 0x10
 		for _, bad := range [][]byte{flipped, stream[:i]} {
-			_, err := s.Stage(bytes.NewReader(bad))
+			_, err := s.Stage(bytes.NewReader(bad), LoadOnAdopt)
 			expectRefusal(t, err, false, "offset")
 			_, err = LoadBackup(bytes.NewReader(bad), "backup.bin", tiny(nil))
 			expectRefusal(t, err, true, "backup.bin")
 		}
 	}
-	must(s.Stage(bytes.NewReader(stream))).Abort()
+	must(s.Stage(bytes.NewReader(stream), LoadOnAdopt)).Abort()
 	if !slices.Equal(disk.Files(), before) {
 		t.Errorf("left %q", disk.Files())
 	}
@@ -109,7 +109,7 @@ func FuzzTransfer(f *testing.F) {
 		_, _ = LoadBackup(bytes.NewReader(stream.Bytes()), "backup", tiny(nil))
 		disk := vfs.NewMem(1)
 		s := must(start(tiny(disk), nil))
-		if staged, err := s.Stage(&stream); err == nil {
+		if staged, err := s.Stage(&stream, LoadAtOnce); err == nil {
 			adopted := must(s.Adopt(staged, State{}))
 			disk.Crash()
 			if got := must(start(tiny(disk), nil)).tree; dump(got) != dump(adopted.Tree) {

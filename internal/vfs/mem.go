@@ -121,17 +121,6 @@ func (m *Mem) Files() []string {
 	return paths
 }
 
-// Flip damages the byte at offset, which must exist, in the cache and on disk.
-func (m *Mem) Flip(path string, offset int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	data, mask := m.find(path).(*memData), byte(1+m.random.IntN(255))
-	data.cache[offset] ^= mask
-	if offset < int64(len(data.disk)) {
-		data.disk[offset] ^= mask
-	}
-}
-
 // call runs one operation under the lock, unless a fault is planned for it.
 func (m *Mem) call(op, path string, run func() error) error {
 	m.mu.Lock()

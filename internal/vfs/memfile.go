@@ -13,9 +13,10 @@ const memSector = 64
 
 // memData is the contents of a simulated file.
 type memData struct {
-	cache []byte
-	disk  []byte // no longer than cache
-	dirty []bool // by sector
+	cache   []byte
+	disk    []byte  // no longer than cache
+	dirty   []bool  // by sector
+	spoiled []int64 // offsets that cannot be read
 }
 
 func sectors(size int64) int { return int((size + memSector - 1) / memSector) }
@@ -111,6 +112,9 @@ func (f *memFile) write(p []byte, offset int64) {
 
 func (f *memFile) ReadAt(p []byte, offset int64) (n int, err error) {
 	err = f.call("read", func() error {
+		if slices.ContainsFunc(f.data.spoiled, func(at int64) bool { return offset <= at && at < offset+int64(len(p)) }) {
+			return syscall.EIO
+		}
 		n = copy(p, f.data.cache[min(offset, int64(len(f.data.cache))):])
 		return nil
 	})

@@ -10,7 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
+	"syscall"
 )
 
 // ErrLocked reports that a directory is locked already.
@@ -92,6 +94,12 @@ func Corruptf(file string, offset int64, format string, args ...any) error {
 func IsCorruption(err error) bool {
 	_, ok := errors.AsType[*CorruptionError](err)
 	return ok
+}
+
+// IsUnreadable reports whether err wraps a device's failure to read.
+func IsUnreadable(err error) bool {
+	failure, ok := errors.AsType[*fs.PathError](err)
+	return ok && failure.Op == "read" && errors.Is(failure.Err, syscall.EIO)
 }
 
 // ReadFile returns the contents of a file.

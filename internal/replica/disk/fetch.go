@@ -1,14 +1,18 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
+
+// A tree below these sizes stays in memory while the leader's is built. A larger one goes first.
+const smallTreeNodes, smallTreeBytes = 20_000, 8 << 20
 
 // Fetch is a copy of one leader's tree, in one epoch. It outlasts the link to
 // that leader, so that a stall does not restart it. It is still the right copy
@@ -17,6 +21,7 @@ type Fetch struct {
 	Leader    wire.ServerID
 	epoch     wire.Epoch
 	store     *store.Store
+	load      store.When
 	cancelled chan struct{}
 
 	begun     bool
@@ -28,10 +33,10 @@ type Fetch struct {
 func (f *Fetch) Cancelled() <-chan struct{} { return f.cancelled }
 
 // Stage stores what the leader's Sender writes. Call it outside the owner's lock.
-func (f *Fetch) Stage(in io.Reader) (*store.Staged, error) { return f.store.Stage(in) }
+func (f *Fetch) Stage(in io.Reader) (*store.Staged, error) { return f.store.Stage(in, f.load) }
 
 // Fetch asks for the snapshot of the leader whose epoch the member has promised.
-func (l *Log) Fetch(leader wire.ServerID) {
+func (l *Log) Fetch(leader wire.ServerID, own tree.Counts) {
 	if f := l.fetch; f != nil && f.Leader == leader && f.epoch == l.state.AcceptedEpoch {
 		f.suspended = time.Time{}
 		l.adoptIfReady()
@@ -39,7 +44,10 @@ func (l *Log) Fetch(leader wire.ServerID) {
 	}
 	l.CancelFetch()
 	l.options.Logger.Info("copying the leader's snapshot", "leader", leader, "zxid", l.last)
-	l.fetch = &Fetch{Leader: leader, epoch: l.state.AcceptedEpoch, store: l.store, cancelled: make(chan struct{})}
+	l.fetch = &Fetch{Leader: leader, epoch: l.state.AcceptedEpoch, store: l.store, cancelled: make(chan struct{}), load: store.LoadOnAdopt}
+	if own.Nodes < cmp.Or(l.options.SmallTreeNodes, smallTreeNodes) && own.Bytes < smallTreeBytes {
+		l.fetch.load = store.LoadAtOnce
+	}
 }
 
 // SuspendFetch says that the member has lost its leader.
@@ -107,13 +115,14 @@ func (l *Log) adoptIfReady() {
 	}
 	l.fetch, l.replacing, l.writer.void = nil, true, true
 	done := l.owner.AwaitDisk()
+	if !f.staged.Loaded() {
+		l.owner.Unload()
+	}
 	var recovered *store.Recovered
 	l.writer.queue(change{
 		doing: "adopt the leader's snapshot",
 		run: func(s *store.Store) (err error) {
-			if recovered, err = s.Adopt(f.staged, s.State()); err == nil && len(recovered.Tail) > 0 {
-				err = fmt.Errorf("it is committed through %v, but ends at %v", recovered.Tree.Applied(), f.staged.Last())
-			}
+			recovered, err = s.Adopt(f.staged, s.State())
 			return err
 		},
 		done: func() {

@@ -34,6 +34,8 @@ type Options struct {
 	MaxBatch              int
 	SnapCount             int
 	SnapBytes             int64
+	ScrubInterval         time.Duration // between two passes; 0 for none
+	SmallTreeNodes        int           // for tests; 0 is the default
 	// Patience is how long a learner that is behind or away is waited for.
 	Patience time.Duration
 
@@ -48,6 +50,8 @@ type Options struct {
 type Owner interface {
 	// Flushed says that the log is durable through z.
 	Flushed(z wire.Zxid)
+	// Unload asks that nothing refer to the tree any more, so that the next one can have its memory.
+	Unload()
 	// Replaced says that a fetched history has durably replaced the member's own.
 	Replaced(*store.Recovered)
 	// FetchFailed says that a snapshot which is wanted will not come.
@@ -62,7 +66,7 @@ type Owner interface {
 }
 
 // Counters count from the start of the process.
-type Counters struct{ Flushes, SlowFlushes, Snapshots uint64 }
+type Counters struct{ Flushes, SlowFlushes, Snapshots, ScrubDamage uint64 }
 
 // Log is a member's history on disk, and what is on its way there.
 type Log struct {
@@ -80,6 +84,8 @@ type Log struct {
 	jobs      []*Job
 	reads     reads
 	snapshots snapshots
+	witnessed witnessed
+	scrubber  scrubber
 	senders   map[wire.ServerID]*Sender
 	fetch     *Fetch
 	replacing bool // a fetched history is about to take effect
@@ -98,12 +104,16 @@ func Open(options Options, owner Owner) (*Log, *store.Recovered, error) {
 	}
 	l := &Log{options: options, owner: owner, store: s, state: state, level: s.Level(), senders: map[wire.ServerID]*Sender{}}
 	l.install(recovered)
+	l.scrubber.nextAt = options.Now().Add(options.ScrubInterval)
+	if base, err := readFloor(s.Log(), l.tail.base); err == nil { // Recovery may not have needed that batch.
+		l.tail.baseFingerprint = base.Fingerprint
+	}
 	return l, recovered, nil
 }
 
 func openStore(o Options) (*store.Store, *store.Recovered, error) {
 	s, recovered, err := store.Open(o.Store)
-	if !store.IsCorruption(err) || !o.MayDiscard {
+	if !store.IsDamage(err) || !o.MayDiscard {
 		return s, recovered, err
 	}
 	o.Logger.Error("the data is damaged; this server will copy the leader's, and has no vote until then", "error", err)
@@ -125,6 +135,7 @@ func (l *Log) install(recovered *store.Recovered) {
 	l.level = max(l.level, recovered.Tree.FeatureLevel())
 	l.reads = reads{learners: map[wire.ServerID]*learnerRead{}}
 	l.snapshots.txns, l.snapshots.bytes = recovered.Replayed, recovered.ReplayedBytes
+	l.snapshots.healing = false
 	l.planSnapshot()
 }
 
@@ -157,6 +168,8 @@ func (l *Log) Applied(b zab.Batch) {
 func (l *Log) Tick(committed wire.Zxid) {
 	now := l.options.Now()
 	l.markIfIdle(now, committed)
+	l.renewWitness(now)
+	l.scrub(now)
 	l.considerPurge()
 	l.expireSenders(now)
 	l.expireFetch(now)

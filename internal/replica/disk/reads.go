@@ -25,7 +25,7 @@ type learnerRead struct {
 	forFloor bool
 	position wire.Zxid // what it asks about
 	lookup   zab.Lookup
-	floor    wire.Zxid
+	floor    zab.BatchEnd
 
 	reader  *txnlog.Reader // belongs to the job, while one runs
 	reading bool
@@ -35,21 +35,21 @@ type learnerRead struct {
 }
 
 // FindFloor is zab.AsyncHost's.
-func (l *Log) FindFloor(learner wire.ServerID, z wire.Zxid) (wire.Zxid, zab.Lookup) {
+func (l *Log) FindFloor(learner wire.ServerID, z wire.Zxid) (zab.BatchEnd, zab.Lookup) {
 	switch {
 	case z >= l.tail.base:
 		return l.tail.floor(z), zab.Found
 	case z < l.reads.damagedBelow:
-		return 0, zab.Purged
+		return zab.BatchEnd{}, zab.Purged
 	}
 	r := l.reads.learners[learner]
 	if r == nil || !r.forFloor || r.position != z {
 		r = &learnerRead{forFloor: true, position: z, lookup: zab.Reading}
 		l.reads.learners[learner] = r
 		log := l.store.Log()
-		var floor wire.Zxid
+		var floor zab.BatchEnd
 		l.startRead(learner, r, func() (err error) {
-			floor, err = log.Floor(z)
+			floor, err = readFloor(log, z)
 			return err
 		}, func() { r.floor, r.lookup = floor, zab.Found })
 	}
@@ -57,6 +57,18 @@ func (l *Log) FindFloor(learner wire.ServerID, z wire.Zxid) (wire.Zxid, zab.Look
 		delete(l.reads.learners, learner)
 	}
 	return r.floor, r.lookup
+}
+
+func readFloor(log *txnlog.Log, z wire.Zxid) (zab.BatchEnd, error) {
+	floor, err := log.Floor(z)
+	if err != nil {
+		return zab.BatchEnd{}, err
+	}
+	b, err := log.NewReader(floor - 1).Next()
+	if errors.Is(err, txnlog.ErrPurged) { // The log starts there.
+		return zab.BatchEnd{Zxid: floor}, nil
+	}
+	return endOf(zab.Batch(b)), err
 }
 
 // FindNext is zab.AsyncHost's.
@@ -121,8 +133,8 @@ func (l *Log) startRead(learner wire.ServerID, r *learnerRead, read func() error
 
 func (l *Log) readFailed(err error) {
 	switch {
-	case errors.Is(err, txnlog.ErrPurged):
-	case store.IsCorruption(err):
+	case errors.Is(err, txnlog.ErrPurged), errors.Is(err, store.ErrSpansMisfit):
+	case store.IsDamage(err):
 		l.options.Logger.Error("an old part of the log is damaged; a new snapshot will replace it", "error", err)
 		l.reads.damagedBelow, l.snapshots.wanted = l.tail.applied, true
 	default:

@@ -22,6 +22,9 @@ type snapshots struct {
 	txns, txnLimit   int
 	bytes, byteLimit int64
 	wanted           bool
+	// healing wants one as soon as the tree has reached healAt, to replace damaged files.
+	healing bool
+	healAt  wire.Zxid
 
 	begun, ended int
 	last         SnapshotInfo
@@ -53,6 +56,9 @@ func (l *Log) RequestSnapshot() (result func() (info SnapshotInfo, ended bool, e
 // ConsiderSnapshot begins one of the member's tree, if it is due.
 func (l *Log) ConsiderSnapshot(t *tree.Tree) {
 	s := &l.snapshots
+	if s.healing && l.tail.applied >= s.healAt {
+		s.healing, s.wanted = false, true
+	}
 	due := s.wanted || s.txns >= s.txnLimit || s.byteLimit > 0 && s.bytes >= s.byteLimit
 	// While the history is being replaced, this tree could end up in the new one.
 	if !due || s.begun > s.ended || l.replacing {
@@ -72,7 +78,9 @@ func (l *Log) endSnapshot(snapshot *store.Snapshot, began time.Time, err error) 
 	s.ended, s.err = s.ended+1, err
 	if err != nil {
 		// The log still holds everything, so there is no reason to stop.
-		if !errors.Is(err, store.ErrSuperseded) {
+		if errors.Is(err, store.ErrSpansMisfit) {
+			s.wanted = true
+		} else if !errors.Is(err, store.ErrSuperseded) {
 			o.Logger.Error("a snapshot failed; the log grows until one succeeds", "error", err)
 		}
 		return

@@ -22,7 +22,7 @@ func FoundedEnsemble(s zab.State) uint64 {
 //	long ensemble id, final or not | vec<long> roster
 func encodeState(s zab.State, into store.State) store.State {
 	into.AcceptedEpoch, into.CurrentEpoch, into.Repairing = s.AcceptedEpoch, s.CurrentEpoch, s.Repairing
-	into.Ensemble = FoundedEnsemble(s)
+	into.Ensemble, into.Doubtful = FoundedEnsemble(s), s.Doubtful
 	into.Replica = jute.AppendLongs(wire.AppendInt64(nil, int64(s.Ensemble)), s.Roster)
 	return into
 }
@@ -30,7 +30,7 @@ func encodeState(s zab.State, into store.State) store.State {
 func decodeState(stored store.State) (zab.State, error) {
 	s := zab.State{
 		AcceptedEpoch: stored.AcceptedEpoch, CurrentEpoch: stored.CurrentEpoch, Repairing: stored.Repairing,
-		Ensemble: stored.Ensemble, Founded: stored.Ensemble != 0,
+		Ensemble: stored.Ensemble, Founded: stored.Ensemble != 0, Doubtful: stored.Doubtful,
 	}
 	if len(stored.Replica) == 0 {
 		return s, nil

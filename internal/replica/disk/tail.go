@@ -11,9 +11,10 @@ import (
 
 // tail is the end of the log in memory: the batches after base.
 type tail struct {
-	base, applied wire.Zxid
-	batches       []zab.Batch
-	bytes         int
+	base, applied   wire.Zxid
+	baseFingerprint zab.Fingerprint
+	batches         []zab.Batch
+	bytes           int
 
 	spare     recycle.Buffers
 	recycling bool // only a leader has a use for spare buffers
@@ -37,12 +38,17 @@ func (t *tail) remove(from, to int) {
 }
 
 // floor returns the last end of a batch that is at most z, which is at least base.
-func (t *tail) floor(z wire.Zxid) wire.Zxid {
+func (t *tail) floor(z wire.Zxid) zab.BatchEnd {
 	if i := t.indexAfter(z); i > 0 {
-		return t.batches[i-1].Last
+		return endOf(t.batches[i-1])
 	}
-	return t.base
+	return zab.BatchEnd{Zxid: t.base, Fingerprint: t.baseFingerprint}
 }
+
+func endOf(b zab.Batch) zab.BatchEnd { return zab.BatchEnd{Zxid: b.Last, Fingerprint: b.Fingerprint()} }
+
+// Fingerprint returns that of the last batch.
+func (l *Log) Fingerprint() zab.Fingerprint { return l.tail.floor(l.last).Fingerprint }
 
 // Release lets go of the batches that are both flushed and applied.
 func (l *Log) Release() {
@@ -51,7 +57,7 @@ func (l *Log) Release() {
 	if n == 0 {
 		return
 	}
-	t.base = t.batches[n-1].Last
+	t.base, t.baseFingerprint = t.batches[n-1].Last, t.batches[n-1].Fingerprint()
 	if t.recycling {
 		for _, b := range t.batches[:n] {
 			t.spare.Put(b.Payload)

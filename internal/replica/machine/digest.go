@@ -20,11 +20,14 @@ type Peers interface {
 	IsQuorum(agrees func(wire.ServerID) bool) bool
 	// Outvoted says that a quorum agrees on another tree than this member's.
 	Outvoted(at wire.Zxid)
+	// Vindicated says that a quorum agrees with a tree that was suspect.
+	Vindicated(at wire.Zxid)
 }
 
 // Digests compares trees. The leader names a zxid that nobody has passed; each
 // member, on applying it, tells all its peers its digest there.
 type Digests struct {
+	ID      wire.ServerID
 	Machine *Machine
 	Peers   Peers
 	Logger  *slog.Logger
@@ -35,10 +38,14 @@ type Digests struct {
 	own     Digest    // zero once it is outvoted
 	others  map[wire.ServerID]Digest
 	counted wire.Zxid // where a mismatch was last reported
+	vouched wire.Zxid // where a quorum last agreed with a suspect tree
 }
 
 // Reset forgets what was known of an earlier tree.
-func (d *Digests) Reset() { d.wanted, d.own, d.others, d.counted = 0, Digest{}, nil, 0 }
+func (d *Digests) Reset() { d.wanted, d.own, d.others, d.counted, d.vouched = 0, Digest{}, nil, 0, 0 }
+
+// Suspect reports whether the tree has passed over a transaction since a quorum last agreed with it.
+func (d *Digests) Suspect() bool { return d.Machine.tree.LastMisfit() > d.vouched }
 
 // CompareAt names the next zxid.
 func (d *Digests) CompareAt(z wire.Zxid) {
@@ -70,6 +77,11 @@ func (d *Digests) Forget(id wire.ServerID) { delete(d.others, id) }
 
 func (d *Digests) compare() {
 	at := d.own.Zxid
+	if misfit := d.Machine.tree.LastMisfit(); d.vouched < misfit && misfit <= at &&
+		d.Peers.IsQuorum(func(voter wire.ServerID) bool { return voter == d.ID || d.others[voter] == d.own }) {
+		d.vouched = at
+		d.Peers.Vindicated(at)
+	}
 	for _, id := range slices.Sorted(maps.Keys(d.others)) {
 		theirs := d.others[id]
 		if at == 0 || theirs.Zxid != at || theirs.Sum == d.own.Sum {

@@ -4,6 +4,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,8 @@ type Clients interface {
 	// Reset hands over the first tree, or one that replaces it: close every
 	// connection, and use this tree from now on. Clients is already its observer.
 	Reset(t *tree.Tree)
+	// Unload is Reset without a tree: serve nobody until the next.
+	Unload()
 }
 
 // Machine applies batches to a tree.
@@ -30,11 +33,13 @@ type Machine struct {
 	// sessionChanged is shown each handshake and each end of a session, before the clients are.
 	sessionChanged func(*tree.Txn)
 
-	tree    *tree.Tree
-	applied wire.Zxid
-	commits uint64
-	waiters []waiter
-	txns    [tree.PrefetchWidth]tree.Txn // scratch
+	tree     *tree.Tree
+	applied  wire.Zxid
+	commits  uint64
+	unloaded bool
+	misfit   error // the first since TakeMisfit
+	waiters  []waiter
+	txns     [tree.PrefetchWidth]tree.Txn // scratch
 }
 
 type waiter struct {
@@ -49,9 +54,26 @@ func New(clients Clients, sessionChanged func(*tree.Txn)) *Machine {
 
 // Reset switches to a recovered or fetched tree. The connections go, since their watches have missed changes.
 func (m *Machine) Reset(t *tree.Tree) {
-	m.tree, m.applied, m.waiters = t, t.Applied(), nil
+	m.tree, m.applied, m.waiters, m.unloaded = t, t.Applied(), nil, false
 	t.Observe(m.clients)
 	m.clients.Reset(t)
+}
+
+// Unload lets go of the tree. Nothing may be applied until the next Reset.
+func (m *Machine) Unload() {
+	m.tree, m.unloaded = tree.New(tree.Options{Shards: 1}), true
+	m.clients.Unload()
+}
+
+// Unloaded reports whether the tree is an empty stand-in.
+func (m *Machine) Unloaded() bool { return m.unloaded }
+
+// TakeMisfit returns, once, why a transaction was passed over. Either this tree
+// or the one that it was prepared against is wrong.
+func (m *Machine) TakeMisfit() error {
+	err := m.misfit
+	m.misfit = nil
+	return err
 }
 
 // Tree returns the tree, which stands still between two calls of Apply.
@@ -92,7 +114,12 @@ func (m *Machine) applyGroup(group []tree.Txn) {
 	m.tree.PrefetchForPeek(paths)
 	for i := range group {
 		txn := &group[i]
-		outcomes := m.tree.Apply(txn)
+		outcomes, err := m.tree.TryApply(txn)
+		if err != nil {
+			m.misfit = cmp.Or(m.misfit, err)
+			txn.Reset()
+			continue
+		}
 		if prepare.IsHandshake(txn.Op) || prepare.EndsSession(txn.Op) {
 			m.sessionChanged(txn)
 		}

@@ -43,6 +43,8 @@ type observed struct {
 	fresh    bool // it has just been recovered, or has adopted a snapshot
 	// lost excuses a member whose disk was wiped or damaged, until it is repaired.
 	lost bool
+	// rotten keeps it lost until it has restarted, since it may not know yet.
+	rotten bool
 	// foreign excuses a tree that was imported or tampered with, until it is in step.
 	foreign bool
 }
@@ -71,7 +73,7 @@ func (c *checker) step(s *server) {
 	}
 	s.progress = now
 	if now.Serving && !was.Serving {
-		s.lost, s.foreign = false, false
+		s.lost, s.foreign = s.rotten, false
 	}
 	if now.Epoch > now.AcceptedEpoch || !s.lost && (now.Epoch < was.Epoch || now.AcceptedEpoch < was.AcceptedEpoch) {
 		c.world.failf("invariant 6: the epochs of server %d went from %+v to %+v", s.id, was, now)

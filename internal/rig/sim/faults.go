@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/feature"
-	"github.com/zabra/zabra/internal/vfs"
 )
 
 // outbreak is a fault amid writes, often with more on its heels: the dangerous
@@ -117,49 +116,4 @@ func (t *storm) restartCleanly(s *server, meanwhile func()) {
 		meanwhile()
 		t.after(t.downtime(), s.start)
 	})
-}
-
-// mayLose keeps within what the design promises to survive: one loss at a time,
-// of a member that the others remember.
-func (t *storm) mayLose(s *server) bool {
-	return t.losesDisks && !t.over && !slices.ContainsFunc(t.servers, func(other *server) bool {
-		return other.lost || other != s && (other.core == nil || !slices.Contains(other.core.Status().Roster, s.id))
-	})
-}
-
-func (t *storm) loseDisk(s *server) {
-	if t.chance(0.5) {
-		t.restartCleanly(s, func() {
-			if t.mayLose(s) {
-				s.damage()
-			}
-		})
-	} else if t.mayLose(s) {
-		s.wipe()
-		t.after(t.downtime(), s.start)
-		if leader := t.leader(); leader != nil && t.chance(0.5) { // perhaps the only other copy
-			leader.kill()
-			t.after(t.about(2*time.Second), leader.start)
-		}
-	}
-}
-
-func (s *server) wipe() {
-	s.cutPower()
-	s.disk, s.lost = vfs.NewMem(s.world.random.Uint64()), true
-	s.maxLevel = max(s.maxLevel, s.announced) // A level that its data raised is not forgotten with it.
-	s.world.tally["wiped disks"]++
-}
-
-// damage flips one byte of a member that stopped cleanly.
-func (s *server) damage() {
-	w := s.world
-	path := pick(w, s.disk.Files()...)
-	if data, err := vfs.ReadFile(s.disk, path); err == nil && len(data) > 0 {
-		offset := w.random.IntN(len(data))
-		w.logf("flip %s at %d on server %d", path, offset, s.id)
-		s.disk.Flip(path, int64(offset))
-		s.lost = true
-		w.tally["damaged files"]++
-	}
 }

@@ -160,6 +160,11 @@ func (s *server) Reset(t *tree.Tree) {
 	s.world.check.reset(s)
 }
 
+func (s *server) Unload() {
+	s.disconnectAll()
+	s.world.tally["trees unloaded"]++
+}
+
 func (s *server) Connected(conn tree.ConnID) bool {
 	return slices.ContainsFunc(s.attached, func(c *client) bool { return c.conn == conn })
 }

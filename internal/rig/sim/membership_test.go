@@ -111,10 +111,6 @@ func TestForcedVotesYieldToTheSurvivor(t *testing.T) {
 	})
 }
 
-func (c *checker) forgetAfter(z wire.Zxid) {
-	c.committed, c.applied = z, z
-}
-
 func (s *server) importHistory(last wire.Zxid) {
 	history := tree.New(s.storeOptions().Tree)
 	setRoot(history, last, last.String())

@@ -54,9 +54,11 @@ func randomWorld(seed uint64, s settings) *world {
 			s.members = membersOf(1, 1)
 		case n < 3:
 			s.members = membersOf(5, 0, "group.1", "1:2:3", "group.2", "4", "group.3", "5", "weight.1", "2", "weight.3", "0")
-		case n < 10:
+		case n < 4:
+			s.members = membersOf(pick(w, 2, 4), 0)
+		case n < 11:
 			s.members = membersOf(3, w.random.IntN(3))
-		case n < 14:
+		case n < 15:
 			s.members = membersOf(5, w.random.IntN(2))
 		default:
 			s.members, s.reconfig, s.frozenFiles = membersOf(3, 0), true, w.chance(0.5)
@@ -67,7 +69,7 @@ func randomWorld(seed uint64, s settings) *world {
 	s.snapCount, s.keepSnapshots = pick(w, 20, 50, 1000), pick(w, 1, 1, 3)
 	s.segmentSize, s.batchBytes = pick[int64](w, 512, 1024, 4096), pick(w, 1, 200, 0)
 	s.epochLength, s.flushDelay = pick[uint32](w, 0, 0, 0, 23), pick(w, 0, 0, 0, 5*time.Millisecond)
-	s.stepNodes = pick(w, 1, 2, 0)
+	s.stepNodes, s.scrubInterval = pick(w, 1, 2, 0), pick(w, 0, 300*time.Millisecond)
 	if w.chance(0.15) {
 		s.firstLevel = feature.Base
 	}
@@ -91,20 +93,52 @@ type storm struct {
 	losesDisks bool
 }
 
-// runRandom loads an ensemble and injects faults, then heals it and demands progress.
+// runRandom loads an ensemble and injects faults, then heals it and demands
+// progress. Some ensembles then meet a disaster, and more faults after it.
 func (w *world) runRandom() {
-	voters := len(w.members.Voters())
-	t := &storm{world: w, losesDisks: voters >= 3 && !w.members.Grouped && w.chance(0.6)}
 	for _, s := range w.servers {
 		w.after(w.about(30*time.Millisecond), s.start)
 	}
+	w.weather(3 * time.Second)
+	if voters := len(w.members.Voters()); voters < 3 || voters%2 == 0 || w.members.Grouped || w.reconfig || w.bug != noBug || w.chance(0.6) {
+		return
+	}
+	w.calmDown()
+	switch w.random.IntN(4) {
+	case 0:
+		if !w.damageEveryMember() {
+			return
+		}
+	case 1:
+		w.forceVote()
+	case 2:
+		w.restoreMajority()
+	default:
+		w.diverge(pick(w, w.leader(), pick(w, w.servers...)))
+	}
+	w.weather(time.Second)
+}
+
+func (w *world) weather(lasts time.Duration) {
+	t := &storm{world: w, losesDisks: len(w.members.Voters()) >= 2 && !w.members.Grouped && w.chance(0.6)}
 	for range 3 {
 		t.every(250*time.Millisecond, t.actor())
 	}
 	t.every(pick(w, 150*time.Millisecond, 400*time.Millisecond), t.outbreak)
-	w.run(3 * time.Second)
+	w.run(lasts)
 	t.over = true
 	t.upgradeAll()
+	w.heal()
+}
+
+// calmDown outlasts the faults that a storm has left planned, and the damage that it has left unseen.
+func (w *world) calmDown() {
+	w.run(3 * time.Second)
+	for _, s := range w.servers {
+		s.kill()
+	}
+	w.heal()
+	w.run(2 * time.Second)
 	w.heal()
 }
 
@@ -178,9 +212,6 @@ func (t *storm) actor() func() {
 // changeMembers asks for a whole new membership: any voters, and perhaps an observer.
 func (t *storm) changeMembers(c *client) {
 	voters := 2 + t.random.IntN(4)
-	if t.losesDisks {
-		voters = max(voters, 3)
-	}
 	var joining, leaving []string
 	for i, at := range t.random.Perm(len(t.servers)) {
 		id := t.servers[at].id

@@ -65,7 +65,7 @@ func (s *server) options() replica.Options {
 	o := replica.Options{
 		ID: s.id, Members: w.bug.disguise(s.file), Reconfig: w.reconfig, ForceVote: s.forceVote, Clients: s,
 		Store: s.storeOptions(), Prepare: prepare.Options{Auth: schemes, TTL: true, EnforceQuota: true, StepNodes: w.stepNodes},
-		MaxLevel: s.maxLevel, Leases: s.leases,
+		MaxLevel: s.maxLevel, ScrubInterval: w.scrubInterval, Leases: s.leases,
 		Tick: 100 * time.Millisecond, InitTimeout: stallLimit, SyncTimeout: stallLimit,
 		FlushDelay: w.flushDelay, MaxBatch: 4, SnapCount: w.snapCount, ReapInterval: 500 * time.Millisecond,
 	}
@@ -91,11 +91,11 @@ func (s *server) start() {
 	}
 	w := s.world
 	w.logf("server %d starts", s.id)
-	s.life++
+	s.life, s.rotten = s.life+1, false
 	s.stepping, s.stopping, s.writing, s.pausedTo, s.congestedTo, s.diskFaults = false, false, false, 0, 0, diskFaults{}
 	s.links = links{server: s, announced: s.maxLevel}
 	s.front = front{leases: &lease.Table{Now: func() time.Duration { return w.now }}}
-	env := replica.Env{Links: &s.links, Now: w.time, Seed: w.random.Uint64(), BatchBytes: w.batchBytes, EpochLength: w.epochLength, Witness: w.check.record}
+	env := replica.Env{Links: &s.links, Now: w.time, Seed: w.random.Uint64(), BatchBytes: w.batchBytes, EpochLength: w.epochLength, SmallTreeNodes: 6, Witness: w.check.record}
 	core, err := replica.NewCore(s.options(), env)
 	if err != nil {
 		s.died(err)
@@ -172,7 +172,7 @@ func (s *server) wake(after time.Duration) {
 // died restarts a member after a planned disk fault, as its supervisor would.
 func (s *server) died(err error) {
 	w := s.world
-	if !errors.Is(err, vfs.ErrHalted) && !errors.Is(err, syscall.EIO) {
+	if !errors.Is(err, vfs.ErrHalted) && !errors.Is(err, syscall.EIO) && !(s.rotten && store.IsDamage(err)) {
 		w.failf("server %d stopped: %v", s.id, err)
 	}
 	w.logf("server %d died: %v", s.id, err)

@@ -40,12 +40,6 @@ func playRunning(t *testing.T, s settings, script func(w *world)) {
 	})
 }
 
-func (w *world) expect(ok bool, format string, args ...any) {
-	if !ok {
-		w.failf(format, args...)
-	}
-}
-
 func (w *world) expectNoLeader(why string) {
 	w.expect(!w.runUntil(10*time.Second, func() bool { return w.leader() != nil }), "there is a leader %s", why)
 }

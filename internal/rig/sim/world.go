@@ -49,6 +49,7 @@ type settings struct {
 	batchBytes    int
 	epochLength   uint32
 	flushDelay    time.Duration
+	scrubInterval time.Duration
 	stepNodes     int // of a session that ends in steps
 
 	firstLevel   wire.FeatureLevel // what a new machine announces; zero is the highest
@@ -98,6 +99,12 @@ func newWorld(seed uint64, s settings) *world {
 
 func (w *world) failf(format string, args ...any) {
 	panic(violation(fmt.Sprintf("at %v: ", w.now) + fmt.Sprintf(format, args...)))
+}
+
+func (w *world) expect(ok bool, format string, args ...any) {
+	if !ok {
+		w.failf(format, args...)
+	}
 }
 
 func (w *world) logf(format string, args ...any) {
@@ -179,6 +186,7 @@ func (t tally) addCounters(c replica.Counters) {
 	t["TRUNC"] += int(c.Truncs)
 	t["TRUNC+DIFF"] += int(c.TruncDiffs)
 	t["SNAP"] += int(c.Snaps)
+	t["found by a scrub"] += int(c.ScrubDamage)
 	t["snapshots"] += int(c.Snapshots)
 	t["expired sessions"] += int(c.ExpiredSessions)
 }

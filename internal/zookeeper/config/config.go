@@ -151,6 +151,7 @@ type Storage struct {
 	ZstdLevel       int
 	KeepSnapshots   int
 	KeepAll         bool // never purge
+	ScrubInterval   time.Duration
 	LowDisk         int64
 
 	// Prefer is "zabra" or "zookeeper": whose files to start from when both have
