@@ -15,6 +15,8 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
+const sessionTimeout = time.Hour
+
 // rig is both a connection's transport and its replica, so that a test chooses the order of events.
 type rig struct {
 	hub                  *Hub
@@ -34,7 +36,7 @@ func (*rig) Close()                    {}
 func (*rig) RemoteAddr() net.Addr      { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
 func (*rig) TLS() *tls.ConnectionState { return nil }
 
-func openSession(t *testing.T) *rig {
+func servingHub(t *testing.T, replica Replica, leases *lease.Table) *Hub {
 	settings, err := config.Load(config.Sources{Settings: map[string]string{"dataDir": t.TempDir()}})
 	if err != nil {
 		t.Fatal(err)
@@ -43,13 +45,19 @@ func openSession(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{hub: NewHub(Options{
+	hub := NewHub(Options{
 		Logger: slog.New(slog.DiscardHandler), Auth: schemes, SessionIDs: session.NewIDs(1, time.Now()), Limits: settings.Limits,
-		Leases: lease.NewTable(), MinSessionTimeout: time.Hour, MaxSessionTimeout: time.Hour,
-	})}
-	r.hub.replica = r
-	r.hub.Reset(tree.New(tree.Options{}))
-	r.hub.Serving(true)
+		Leases: leases, MinSessionTimeout: sessionTimeout, MaxSessionTimeout: sessionTimeout,
+	})
+	hub.replica = replica
+	hub.Reset(tree.New(tree.Options{}))
+	hub.Serving(true)
+	return hub
+}
+
+func openSession(t *testing.T) *rig {
+	r := &rig{}
+	r.hub = servingHub(t, r, lease.NewTable())
 	r.conn = r.hub.Accept(r).(*Conn)
 	r.conn.Receive(wire.AppendConnectRequest(nil, &wire.Handshake{}))
 	r.hub.Applied(&tree.Txn{Op: wire.OpCreateSession, Session: r.conn.session, Conn: r.conn.id}, nil)
