@@ -3,13 +3,15 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
 )
+
+// ErrRepairing reports a store that is known to lack data.
+var ErrRepairing = errors.New("incomplete: its server was repairing itself from the leader")
 
 // Archive is a stopped server's store, locked and open for reading only.
 // One goroutine at a time uses it.
@@ -30,27 +32,31 @@ func OpenArchive(o Options) (*Archive, error) {
 }
 
 func (d *directories) openArchive() (*Archive, error) {
-	for _, dir := range []string{d.root(), d.logRoot()} {
-		// If one is missing, identify has the better message.
-		if err := d.lock(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("cannot use the data directory: %w", err)
-		}
+	if err := d.lockExisting(); err != nil {
+		return nil, err
 	}
 	record, _, err := d.identify()
 	switch {
 	case err != nil:
 		return nil, err
 	case record.Repairing:
-		return nil, fmt.Errorf("%s is incomplete: its server was repairing itself from the leader", d.root())
+		return nil, fmt.Errorf("%s is %w", d.root(), ErrRepairing)
 	case record.history.number == 0:
 		return nil, fmt.Errorf("%w in %s", ErrNotFound, d.DataDir)
 	}
-	h, options := d.history(record.history), d.logOptions(record.history)
-	options.ReadOnly = true
-	if h.log, err = txnlog.Open(options); err != nil {
+	h, err := d.readHistory(record.history)
+	if err != nil {
 		return nil, err
 	}
 	return &Archive{history: h, record: record}, nil
+}
+
+// readHistory opens a history's log for reading only.
+func (d *directories) readHistory(id historyID) (h *history, err error) {
+	h, options := d.history(id), d.logOptions(id)
+	options.ReadOnly = true
+	h.log, err = txnlog.Open(options)
+	return h, err
 }
 
 // State returns the stored state.
@@ -61,11 +67,50 @@ func (a *Archive) Log() *txnlog.Log { return a.history.log }
 
 // Latest returns the tree after every intact batch, also those past the recorded
 // commit point: they may have been acknowledged.
-func (a *Archive) Latest() (*Recovered, error) { return a.At(everything) }
+func (a *Archive) Latest() (*Recovered, error) {
+	return a.history.recover(a.record.seeded, everything, everything)
+}
 
-// At returns the tree after the last transaction at or before z.
+// At returns the tree after the last transaction at or before z. Later ones need
+// not be usable.
 func (a *Archive) At(z wire.Zxid) (*Recovered, error) {
-	return a.history.recover(a.record.seeded, everything, z)
+	h := a.history
+	if z >= h.log.Last() {
+		return h.recover(a.record.seeded, everything, z)
+	}
+	files, err := h.snapshots()
+	if err != nil {
+		return nil, err
+	}
+	r, err := h.loadSnapshot(files, a.record.seeded, z)
+	if err != nil {
+		return nil, err
+	}
+	if err := eachBatch(h.log, r.start, z, func(b txnlog.Batch) error { return r.addThrough(b, z) }); err != nil {
+		return nil, err
+	}
+	if err := r.finish(); err != nil {
+		return nil, err
+	}
+	return r.result(), nil
+}
+
+// addThrough applies a batch as far as z, without decoding the rest.
+func (r *replay) addThrough(b txnlog.Batch, z wire.Zxid) (err error) {
+	r.committed = everything
+	if b.First > z {
+		return nil
+	}
+	if b.Last > z {
+		rest := b.Payload
+		for zxid := b.First; zxid <= z; zxid++ {
+			if rest, err = tree.DecodeTxn(rest, zxid, &r.txn); err != nil {
+				return fmt.Errorf("%w %v: %w", errUnusable, zxid, err)
+			}
+		}
+		b.Last, b.Payload = z, b.Payload[:len(b.Payload)-len(rest)]
+	}
+	return r.add(b)
 }
 
 // Transactions visits in order those in the log that are later than after. Each

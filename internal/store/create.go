@@ -43,13 +43,17 @@ type Seed struct {
 	Zxid wire.Zxid
 	// State has its epochs raised to that of the zxid, if they are lower.
 	State State
-	// Replace allows an existing store to be replaced, and so deleted.
+	// Replace allows an existing store to be replaced, and so deleted. What it
+	// has in quarantine stays.
 	Replace bool
 }
 
 // Create makes a closed store from a tree, for an import or a restore. A crash
 // leaves the whole of it, or whatever was there before.
 func Create(ctx context.Context, o Options, seed Seed) error {
+	if err := (&directories{Options: o.withDefaults()}).checkPlaces(); err != nil {
+		return err
+	}
 	dirs, err := claim(o)
 	if err != nil {
 		return err
@@ -62,6 +66,9 @@ func Create(ctx context.Context, o Options, seed Seed) error {
 		return fmt.Errorf("%w in %s or %s", ErrExists, dirs.root(), dirs.logRoot())
 	}
 	if err := s.salvageRecord(); err != nil {
+		return err
+	}
+	if err := dirs.pinQuarantined(s.record); err != nil {
 		return err
 	}
 	h, err := s.newHistory()
@@ -110,20 +117,30 @@ func (h *history) fill(ctx context.Context, t *tree.Tree, zxid wire.Zxid) error 
 	return s.Run(ctx)
 }
 
-// Discard makes a closed store blank and Repairing. CurrentEpoch goes with the
-// history that it ranks, and the rest of the state is kept if it is readable.
-// The old files stay until the repair is over.
-func Discard(o Options) error {
+// Discard puts a closed store's history in quarantine, and makes the store blank
+// and Repairing. CurrentEpoch goes with the history that it ranks, and the rest
+// of the state is kept if it is readable.
+func Discard(o Options, cause string) error {
 	dirs, err := claim(o)
 	if err != nil {
 		return err
 	}
-	s := &Store{dirs: dirs}
-	defer s.Close()
-	if err := s.salvageRecord(); err != nil {
+	defer dirs.unlock()
+	if err := dirs.settleState(); err != nil && !errors.Is(err, fs.ErrNotExist) && !isDamage(err) {
+		return fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	c, err := dirs.readHoldings()
+	if errors.Is(err, ErrNotFound) {
+		c.record, err = dirs.blankRecord(c.found), nil
+	}
+	if err != nil {
 		return err
 	}
-	s.record.Repairing, s.record.CurrentEpoch = true, 0
-	s.record.seeded, s.record.history.number = false, 0
-	return dirs.writeState(s.record)
+	if err := c.quarantine(cause); err != nil {
+		return err
+	}
+	r := c.record
+	r.Repairing, r.Doubtful, r.CurrentEpoch = true, false, 0
+	r.seeded, r.history.number = false, 0
+	return dirs.writeState(r)
 }

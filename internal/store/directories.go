@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -27,7 +28,8 @@ func parseHistoryID(name string) (id historyID, ok bool) {
 // directories is the layout on disk, and the locks on it.
 type directories struct {
 	Options
-	locks []io.Closer
+	locks    []io.Closer
+	reported []historyID // quarantined, and logged as such; belongs to sweep
 }
 
 func (d *directories) root() string         { return filepath.Join(d.DataDir, "zabra") }
@@ -60,6 +62,17 @@ func claim(o Options) (*directories, error) {
 		}
 	}
 	return d, nil
+}
+
+// lockExisting locks the directories without creating them. If one is missing,
+// identify has the better message.
+func (d *directories) lockExisting() error {
+	for _, dir := range []string{d.root(), d.logRoot()} {
+		if err := d.lock(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot use the data directory: %w", err)
+		}
+	}
+	return nil
 }
 
 func (d *directories) lock(dir string) error {
@@ -116,6 +129,36 @@ func (v inventory) newest(current historyID) uint64 {
 	return current.number
 }
 
+// others returns the rest of a store's histories, oldest first.
+func (v inventory) others(current historyID) []historyID {
+	ids := slices.DeleteFunc(slices.Concat(v.snapshots, v.logs), func(id historyID) bool { return id.store != current.store || id == current })
+	slices.SortFunc(ids, func(a, b historyID) int { return cmp.Compare(a.number, b.number) })
+	return slices.Compact(ids)
+}
+
+// misplacedError says that dataDir and dataLogDir do not belong together.
+type misplacedError struct{ error }
+
+func (d *directories) missingLog(id historyID) error {
+	return misplacedError{fmt.Errorf("the transaction log %s is missing: correct dataLogDir (--log-dir). Only if the log is lost for good, move %s away, and a server starts blank or a restore succeeds",
+		d.logOptions(id).Dir, d.root())}
+}
+
+// checkPlaces refuses directories that do not belong together, even if no state
+// record names a log.
+func (d *directories) checkPlaces() error {
+	r, found, err := d.identify()
+	if _, misplaced := errors.AsType[misplacedError](err); misplaced {
+		return err
+	}
+	if (r.Repairing || IsCorruption(err)) && len(found.snapshots) > 0 {
+		if id := found.snapshots[0]; !slices.ContainsFunc(found.logs, func(log historyID) bool { return log.store == id.store }) {
+			return d.missingLog(id)
+		}
+	}
+	return nil
+}
+
 // identify reads the state record and checks it against what else is there.
 // If there is nothing at all, the error is ErrNotFound.
 func (d *directories) identify() (stateRecord, inventory, error) {
@@ -131,11 +174,10 @@ func (d *directories) identify() (stateRecord, inventory, error) {
 	// The next two are not damage. One wrong line in a shared config must not
 	// make every member discard its data.
 	case missing && len(found.logs) > 0:
-		err = fmt.Errorf("%s holds a transaction log, but %s is missing: correct dataDir (--data-dir). Only if that is lost for good, delete the log, and a server starts blank",
-			d.logRoot(), d.statePath())
+		err = misplacedError{fmt.Errorf("%s holds a transaction log, but %s is missing: correct dataDir (--data-dir). Only if that is lost for good, move the log away, and a server starts blank or a restore succeeds",
+			d.logRoot(), d.statePath())}
 	case err == nil && r.history.number != 0 && !slices.Contains(found.logs, r.history):
-		err = fmt.Errorf("the transaction log %s is missing: correct dataLogDir (--log-dir). Only if the log is lost for good, delete %s, and a server starts blank",
-			d.logOptions(r.history).Dir, d.root())
+		err = d.missingLog(r.history)
 	case missing:
 		err = fmt.Errorf("%w in %s", ErrNotFound, d.DataDir)
 	}
@@ -167,18 +209,19 @@ func (d *directories) removeHistory(id historyID) {
 	}
 }
 
-// sweep removes the store's other histories, up to a number. While a member is
-// repairing they stay, since they may be all that is left.
+// sweep removes the store's other histories, up to a number, except those in
+// quarantine. While a member is repairing all stay, since they may be all that is left.
 func (d *directories) sweep(r stateRecord, through uint64) {
-	if r.Repairing {
-		return
-	}
 	found, err := d.takeInventory()
 	if err != nil {
 		d.Logger.Warn("cannot look for unused data", "error", err)
 	}
-	for _, id := range slices.Concat(found.logs, found.snapshots) {
-		if id.store == r.history.store && id != r.history && id.number <= through {
+	for _, id := range found.others(r.history) {
+		switch {
+		case id.number > through:
+		case d.staysInQuarantine(id, r):
+			d.reportOnce(id)
+		case !r.Repairing:
 			d.removeHistory(id)
 		}
 	}

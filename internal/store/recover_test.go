@@ -228,7 +228,7 @@ func TestRepair(t *testing.T) {
 			damage(disk)
 			expectRefusal(t, tryOpen(o), true)
 			evidence := filesNamed(disk, "snapshot.")[0]
-			check(Discard(o))
+			check(Discard(o, "damage"))
 			check(tryOpen(o))
 			_, err := OpenArchive(o)
 			expectRefusal(t, err, false, "repairing")

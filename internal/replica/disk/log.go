@@ -117,7 +117,7 @@ func openStore(o Options) (*store.Store, *store.Recovered, error) {
 		return s, recovered, err
 	}
 	o.Logger.Error("the data is damaged; this server will copy the leader's, and has no vote until then", "error", err)
-	if err := store.Discard(o.Store); err != nil {
+	if err := store.Discard(o.Store, err.Error()); err != nil {
 		return nil, nil, err
 	}
 	return store.Open(o.Store)
