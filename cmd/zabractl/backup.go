@@ -101,7 +101,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	bindDirectories(cmd, &dirs)
 	cmd.Flags().StringVar(&path, "from", "", "the backup's `file`, or - for stdin")
 	cmd.Flags().Uint32Var(&epoch, "epoch", 0, "go on from this epoch, not from 65,536 above the backup's")
-	cmd.Flags().BoolVar(&force, "force", false, "delete any data that is there")
+	cmd.Flags().BoolVar(&force, "force", false, "delete any data that is there, except what is in quarantine")
 	return cmd
 }
 

@@ -24,6 +24,7 @@ func (a *app) commands() []*cobra.Command {
 		a.inspectCommand(),
 		a.listQuotaCommand(),
 		a.lsCommand(),
+		a.mendCommand(),
 		a.reconfigCommand(),
 		a.restoreCommand(),
 		a.setACLCommand(),

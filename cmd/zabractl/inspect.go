@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,8 @@ type inspection struct {
 	dirs, copyTo   store.Options
 	side, at       string
 	txns, wantTree bool
+	salvage        bool
+	history        string
 
 	source migrate.Source
 	until  wire.Zxid
@@ -29,7 +32,7 @@ type inspection struct {
 
 func (a *app) inspectCommand() *cobra.Command {
 	i := &inspection{app: a}
-	cmd := a.fileCommand("inspect --data-dir dir [--log-dir dir] [--at zxid] [--txns | --tree | --to dir]",
+	cmd := a.fileCommand("inspect --data-dir dir [--log-dir dir] [--salvage [--history name]] [--at zxid] [--txns | --tree | --to dir]",
 		"Verify a stopped server's files, Zabra's or ZooKeeper's, or print or copy what they hold", i.run)
 	bindDirectories(cmd, &i.dirs)
 	flags := cmd.Flags()
@@ -39,6 +42,9 @@ func (a *app) inspectCommand() *cobra.Command {
 	flags.BoolVar(&i.wantTree, "tree", false, "print every node")
 	flags.StringVar(&i.copyTo.DataDir, "to", "", "write the state to this new data `directory`")
 	flags.StringVar(&i.copyTo.LogDir, "to-log-dir", "", "the dataLogDir that goes with --to")
+	flags.BoolVar(&i.salvage, "salvage", false, "use what can still be read of a damaged or quarantined history")
+	flags.StringVar(&i.history, "history", "", "the `name` of the history to salvage, if there are several")
+	cmd.MarkFlagsMutuallyExclusive("salvage", "files")
 	cmd.MarkFlagsMutuallyExclusive("txns", "tree", "to")
 	return cmd
 }
@@ -61,19 +67,38 @@ func (i *inspection) run(ctx context.Context) (err error) {
 			return usagef("--at 0x0 is before the first transaction")
 		}
 	}
+	if i.history != "" && !i.salvage {
+		return usagef("--history needs --salvage")
+	}
 	i.meter = i.newProgress()
 	defer i.meter.end()
+	if i.salvage {
+		return i.runSalvage(ctx)
+	}
+	err = i.read(ctx, side)
+	if side != migrate.ZooKeeper && (store.IsCorruption(err) || errors.Is(err, store.ErrRepairing) || errors.Is(err, syscall.EIO)) {
+		return i.explainDamage(err)
+	}
+	return err
+}
+
+func (i *inspection) wantsVerdict() bool { return !i.txns && !i.wantTree && i.copyTo.DataDir == "" }
+
+func (i *inspection) warn(warning string) {
+	i.errOut.print(i.settings.json, map[string]string{"warning": warning}, warning+"\n")
+}
+
+func (i *inspection) read(ctx context.Context, side migrate.Side) (err error) {
 	if i.source, err = migrate.OpenSource(i.dirs, side, apache.Options{Progress: i.meter.stage}); err != nil {
 		return err
 	}
 	defer i.source.Close()
 	if !i.source.HasLog() {
-		const warning = "No log was found, so any writes after the last snapshot are missing. If the server has a dataLogDir, give --log-dir."
-		i.errOut.print(i.settings.json, map[string]string{"warning": warning}, warning+"\n")
+		i.warn("No log was found, so any writes after the last snapshot are missing. If the server has a dataLogDir, give --log-dir.")
 	}
 
 	if i.txns {
-		return i.eachTransaction(ctx, i.printTxn)
+		return i.eachTransaction(ctx, i.source.Transactions, i.printTxn)
 	}
 	t, err := i.source.Tree(i.until)
 	switch {
@@ -82,27 +107,36 @@ func (i *inspection) run(ctx context.Context) (err error) {
 	case i.wantTree:
 		return i.printTree(ctx, t)
 	case i.copyTo.DataDir != "":
-		return i.writeCopy(ctx, t)
+		last, err := i.source.Last()
+		if err != nil {
+			return err
+		}
+		return i.writeCopy(ctx, t, last)
 	}
 	return i.verify(ctx, t)
 }
 
-func (i *inspection) eachTransaction(ctx context.Context, visit func(*apache.Txn)) error {
-	return i.source.Transactions(func(txn *apache.Txn) error {
+// eachTransaction reads nothing past --at, where a bad transaction may lie.
+func (i *inspection) eachTransaction(ctx context.Context, walk func(func(*apache.Txn) error) error, visit func(*apache.Txn)) error {
+	reached := errors.New("the zxid of --at is reached")
+	err := walk(func(txn *apache.Txn) error {
 		if i.until == 0 || txn.Zxid <= i.until {
 			visit(txn)
 		}
+		if i.until != 0 && txn.Zxid >= i.until {
+			return reached
+		}
 		return errors.Join(ctx.Err(), i.out.failure())
 	})
+	if errors.Is(err, reached) {
+		return nil
+	}
+	return err
 }
 
 // writeCopy raises the epoch from the latest in the log, which clients may have seen.
-func (i *inspection) writeCopy(ctx context.Context, t *tree.Tree) error {
-	latest := t.Applied()
-	if err := i.source.Transactions(func(txn *apache.Txn) error { latest = max(latest, txn.Zxid); return ctx.Err() }); err != nil {
-		return err
-	}
-	return i.restore(ctx, i.copyTo, t, latest.Epoch()+migrate.EpochRaise, false)
+func (i *inspection) writeCopy(ctx context.Context, t *tree.Tree, last wire.Zxid) error {
+	return i.restore(ctx, i.copyTo, t, max(last, t.Applied()).Epoch()+migrate.EpochRaise, false)
 }
 
 type verdictJSON struct {
@@ -110,6 +144,7 @@ type verdictJSON struct {
 	contentsJSON
 	Snapshots    []snapshotJSON `json:"snapshots"`
 	Transactions int            `json:"transactions"`
+	Quarantined  []historyJSON  `json:"quarantined,omitempty"`
 }
 
 type snapshotJSON struct {
@@ -131,7 +166,7 @@ func (i *inspection) verify(ctx context.Context, t *tree.Tree) error {
 		verdict.Snapshots = append(verdict.Snapshots, snapshotJSON{check.Path, state})
 		fmt.Fprintf(&text, "%s: %s\n", check.Path, state)
 	}
-	err = errors.Join(err, i.eachTransaction(ctx, func(*apache.Txn) {
+	err = errors.Join(err, i.eachTransaction(ctx, i.source.Transactions, func(*apache.Txn) {
 		verdict.Transactions++
 		i.meter.stage("checking the log", verdict.Transactions)
 	}))
@@ -139,6 +174,14 @@ func (i *inspection) verify(ctx context.Context, t *tree.Tree) error {
 		return err
 	}
 	fmt.Fprintf(&text, "log: %d transactions ok\n%s data: %v\n", verdict.Transactions, verdict.Files, verdict.contentsJSON)
+	if i.source.Side() == migrate.Zabra {
+		quarantined, err := store.Quarantined(i.dirs)
+		if err != nil {
+			return err
+		}
+		verdict.Quarantined = historiesJSON(quarantined)
+		text.WriteString(historiesText(quarantined))
+	}
 	i.print(verdict, text.String())
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/zabra/zabra/internal/era"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/zookeeper/apache"
 	"github.com/zabra/zabra/tree"
@@ -15,7 +16,7 @@ import (
 // EpochRaise is how far a restore moves the epoch on. The servers may have gone
 // through many elections since the backup, and turn away a client that has
 // seen a later zxid than theirs.
-const EpochRaise wire.Epoch = 1 << 16
+const EpochRaise = era.Length
 
 // ErrZooKeeperData reports ZooKeeper's files where a restore would override them.
 var ErrZooKeeperData = errors.New("there is ZooKeeper data already")
@@ -42,6 +43,9 @@ func Restore(ctx context.Context, o store.Options, t *tree.Tree, zxid wire.Zxid,
 		return err
 	}
 	forgetMembership(t)
+	// All who restore the same data at the same zxid get the same id. Without one, members
+	// with the old data would take them for having lost theirs, and overwrite them.
+	state.Ensemble = (t.Digest()^uint64(zxid))<<1 | 1
 	return store.Create(ctx, o, store.Seed{Tree: t, Zxid: zxid, State: state, Replace: replace})
 }
 

@@ -21,6 +21,8 @@ type Source interface {
 	Tree(until wire.Zxid) (*tree.Tree, error)
 	// Transactions visits all that the log still holds. Each is valid during its visit.
 	Transactions(visit func(*apache.Txn) error) error
+	// Last is the newest zxid in the log, or 0.
+	Last() (wire.Zxid, error)
 	// Snapshots reads each one through.
 	Snapshots() ([]SnapshotCheck, error)
 	Close() error
@@ -77,6 +79,11 @@ func (s zooKeeperSource) Transactions(visit func(*apache.Txn) error) error {
 	return s.dir.Logged(visit)
 }
 
+func (s zooKeeperSource) Last() (last wire.Zxid, err error) {
+	err = s.dir.Logged(func(txn *apache.Txn) error { last = max(last, txn.Zxid); return nil })
+	return last, err
+}
+
 func (s zooKeeperSource) Snapshots() (checks []SnapshotCheck, _ error) {
 	for _, file := range s.dir.Snapshots {
 		check := SnapshotCheck{Path: file.Path, Damage: apache.VerifySnapshot(file, s.read)}
@@ -92,6 +99,8 @@ type zabraSource struct{ *store.Archive }
 
 func (zabraSource) Side() Side   { return Zabra }
 func (zabraSource) HasLog() bool { return true }
+
+func (s zabraSource) Last() (wire.Zxid, error) { return s.Log().Last(), nil }
 
 func (s zabraSource) Tree(until wire.Zxid) (*tree.Tree, error) {
 	load := s.Latest
@@ -113,16 +122,20 @@ func (s zabraSource) Snapshots() (checks []SnapshotCheck, err error) {
 	return checks, err
 }
 
-// Transactions gives Zabra's in the shape of ZooKeeper's, so that one listing serves both.
 func (s zabraSource) Transactions(visit func(*apache.Txn) error) error {
+	return s.Archive.Transactions(s.Log().Base(), InZooKeeperShape(visit))
+}
+
+// InZooKeeperShape passes on Zabra's transactions as ZooKeeper's, so that one listing serves both.
+func InZooKeeperShape(visit func(*apache.Txn) error) func(*tree.Txn) error {
 	var shaped apache.Txn
-	return s.Archive.Transactions(s.Log().Base(), func(txn *tree.Txn) error {
+	return func(txn *tree.Txn) error {
 		shaped = apache.Txn{Zxid: txn.Zxid, Time: txn.Time, Session: txn.Session, Op: txn.Op, Code: txn.Code, Changes: shaped.Changes[:0]}
 		for i := range txn.Effects {
 			shaped.Changes = append(shaped.Changes, changeOf(&txn.Effects[i], txn))
 		}
 		return visit(&shaped)
-	})
+	}
 }
 
 var effectOps = map[tree.EffectKind]wire.Op{
