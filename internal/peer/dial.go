@@ -52,6 +52,7 @@ func (n *Network) updateDialers() {
 		if !wanted[r] {
 			stop()
 			delete(n.dialers, r)
+			delete(n.refusals, r)
 		}
 	}
 	for r := range wanted {
@@ -66,11 +67,14 @@ func (n *Network) updateDialers() {
 func (n *Network) keepLinked(ctx context.Context, r route) {
 	for wait := minRedial; ; wait = min(2*wait, maxRedial) {
 		if n.newest(r.id) == nil {
-			if _, err := n.dial(ctx, r, forLink); err != nil && n.newest(r.id) == nil {
+			_, err := n.dial(ctx, r, forLink)
+			n.noteRefusal(r, refusalIn(err))
+			if err != nil && n.newest(r.id) == nil {
 				n.complain(r.String(), "cannot link to a peer", err, "peer", r.id, "address", r.String())
 			}
 		}
 		if l := n.newest(r.id); l != nil {
+			n.noteRefusal(r, NotRefused)
 			select {
 			case <-l.ctx.Done():
 			case <-ctx.Done():
@@ -89,9 +93,12 @@ func (n *Network) keepLinked(ctx context.Context, r route) {
 func (n *Network) dial(ctx context.Context, r route, purpose purpose) (*conn, error) {
 	addrs, err := n.resolve(ctx, r.host)
 	for _, addr := range addrs {
-		var c *conn
-		if c, err = n.call(ctx, target{route: r, addr: addr, purpose: purpose}); err == nil || errors.Is(err, errLinked) {
-			return c, err
+		c, failure := n.call(ctx, target{route: r, addr: addr, purpose: purpose})
+		if failure == nil || errors.Is(failure, errLinked) {
+			return c, failure
+		}
+		if refusalIn(err) == NotRefused { // A refusal says more than a dead address.
+			err = failure
 		}
 	}
 	return nil, err

@@ -103,7 +103,7 @@ func (n *Network) checkHello(theirs hello) error {
 
 func (n *Network) checkEnsemble(theirs uint64) error {
 	if ours := n.ensemble.Load(); ours != 0 && theirs != 0 && ours != theirs {
-		return fmt.Errorf("another ensemble: server %d has the data of ensemble %016x, not %016x", n.options.ID, ours, theirs)
+		return fmt.Errorf("%w: server %d has the data of ensemble %016x, not %016x", errOtherEnsemble, n.options.ID, ours, theirs)
 	}
 	return nil
 }
@@ -158,6 +158,12 @@ func (n *Network) admit(c *conn) error {
 	if err := n.checkPeer(c.theirs); err != nil {
 		return c.refuse(err)
 	}
+	if err := n.checkBlankCaller(c); err != nil {
+		return c.refuse(err)
+	}
+	if err := n.checkSeat(c); err != nil {
+		return c.refuse(err)
+	}
 	// Both sides dial, so two connections may get here at once to be the link.
 	// The server with the lower id has the last word, and keeps the first.
 	start, decides := n.install, n.options.ID < c.theirs.from
@@ -184,13 +190,6 @@ func (n *Network) checkPeer(theirs hello) error {
 	n.mu.Unlock()
 	if !listed && (!n.options.AcceptUnlisted || crowded) {
 		return fmt.Errorf("server %d is not in the membership of server %d", theirs.from, n.options.ID)
-	}
-	// Another process under a linked id is a restart if the old link dies, and a
-	// duplicate if it lives on.
-	if old := n.newest(theirs.from); old != nil && old.theirs.incarnation != theirs.incarnation {
-		if sleep(old.ctx, n.options.Timeout+4*n.options.Heartbeat) {
-			return fmt.Errorf("duplicate id: server %d is linked to another running server with myid %d", n.options.ID, theirs.from)
-		}
 	}
 	return nil
 }
@@ -231,7 +230,7 @@ func hear(r io.Reader, expected byte) (detail []byte, err error) {
 	case frame[0] == saysLinked:
 		return nil, errLinked
 	case frame[0] == saysRefused:
-		return nil, fmt.Errorf("it refuses us: %.200q", frame[1:])
+		return nil, refusedError(frame[1:])
 	}
 	return nil, errGarbage
 }

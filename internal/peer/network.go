@@ -41,13 +41,14 @@ type Network struct {
 	// mu and never changed, so that sending takes no shared lock.
 	announced atomic.Pointer[map[wire.ServerID]*link]
 
-	mu      sync.Mutex
-	handler Handler // set once, before any connection exists
-	closing bool
-	members member.Config
-	links   map[wire.ServerID]*link // the newest of each peer, until its LinkDown
-	dialers map[route]context.CancelFunc
-	ports   ports
+	mu       sync.Mutex
+	handler  Handler // set once, before any connection exists
+	closing  bool
+	members  member.Config
+	links    map[wire.ServerID]*link // the newest of each peer, until its LinkDown
+	dialers  map[route]context.CancelFunc
+	refusals map[route]Refusal // of each dialer's last call
+	ports    ports
 
 	// Also under mu, so that no link is installed while the requirement rises.
 	required wire.FeatureLevel
@@ -76,6 +77,7 @@ func Listen(options Options) (*Network, error) {
 		members:     options.Members,
 		links:       map[wire.ServerID]*link{},
 		dialers:     map[route]context.CancelFunc{},
+		refusals:    map[route]Refusal{},
 		outdated:    map[process]wire.FeatureLevel{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())

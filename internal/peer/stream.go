@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"time"
 
@@ -34,7 +33,7 @@ func (n *Network) streamEndpoints(id wire.ServerID) []endpoint {
 	m, _ := n.membership().Find(id)
 	all := endpoints(m)
 	if l := n.newest(id); l != nil {
-		all = append(all, endpoint{l.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().String(), int(l.theirs.port)})
+		all = append(all, endpoint{l.remoteIP().String(), int(l.theirs.port)})
 	}
 	return all
 }
