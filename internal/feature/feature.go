@@ -17,6 +17,8 @@ const (
 	SteppedClose wire.FeatureLevel = 2
 	// StateCopy adds a second copy of the state record.
 	StateCopy wire.FeatureLevel = 2
+	// EditedFiles adds the message by which a member asks the leader to commit its edited server lines.
+	EditedFiles wire.FeatureLevel = 2
 
 	// Highest is the most that this release understands.
 	Highest wire.FeatureLevel = 2

@@ -65,6 +65,7 @@ type Core struct {
 	reports   reports
 	standing  standing
 	elections elections
+	reminders reminders
 
 	proposals     leader.Counters
 	catchUps      CatchUps
@@ -95,6 +96,11 @@ func (c *Core) Step() Outcome {
 		c.leader.Propose()
 	}
 	c.node.Advance()
+	if c.leader != nil && c.leader.EditIsReady() {
+		// A new voter has just come into step, and should have its vote as it begins to serve.
+		c.leader.Propose()
+		c.node.Advance()
+	}
 	c.rounds.finish()
 	c.apply()
 	c.machine.Notify()
@@ -178,6 +184,7 @@ func (c *Core) Tick() {
 	if !c.standing.serving {
 		c.elections.logWaiting(now, c.standing.since, func() string { return c.waiting(c.node.Status()) })
 	}
+	c.remind(now)
 	if c.leader != nil {
 		c.leader.Tick()
 		c.compareTrees(now)

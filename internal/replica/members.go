@@ -1,6 +1,9 @@
 package replica
 
-import "github.com/zabra/zabra/wire"
+import (
+	"github.com/zabra/zabra/internal/zookeeper/member"
+	"github.com/zabra/zabra/wire"
+)
 
 // toldMembers is what Hooks.MembersChanged knows.
 type toldMembers struct {
@@ -14,17 +17,35 @@ func (c *Core) membersChanged() {
 	for _, id := range c.peers.linked {
 		c.shareMembers(id)
 	}
+	c.pursueEdit()
 	c.tellMembers()
 }
 
+// tellMembersAtStart calls the hook itself, before there is a core lock.
+func (c *Core) tellMembersAtStart() {
+	if hook := c.options.Hooks.MembersChanged; hook != nil && !c.members.EditPending() {
+		hook(c.beginTelling())
+	}
+}
+
+func (c *Core) beginTelling() member.Config {
+	config := c.members.Committed()
+	c.told.version = config.Version
+	c.members.Rewriting(config)
+	c.log.SaveFiles(c.members.Files())
+	return config
+}
+
 // tellMembers waits until the member is in step, since it passes through old
-// memberships while it catches up. The hook writes files, so it runs as a job.
+// memberships while it catches up. The hook writes files, so it runs as a job,
+// and not while they hold an edit that it would undo.
 func (c *Core) tellMembers() {
-	told, hook, config := &c.told, c.options.Hooks.MembersChanged, c.members.Committed()
-	if hook == nil || !c.standing.inStep || told.telling || told.version == config.Version {
+	told, hook := &c.told, c.options.Hooks.MembersChanged
+	if hook == nil || !c.standing.inStep || c.members.EditPending() || told.telling || told.version == c.members.Committed().Version {
 		return
 	}
-	told.telling, told.version = true, config.Version
+	told.telling = true
+	config := c.beginTelling()
 	c.log.StartJob(func() error { hook(config); return nil }, func(error) {
 		told.telling = false
 		c.tellMembers()

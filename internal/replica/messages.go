@@ -26,6 +26,9 @@ const (
 	// From feature.Leases on, by express.
 	msgReport       // to the leader; number: the report; payload: vec<long> sessions
 	msgConfirmation // from the leader; number: the report; zxid: committed; payload: vec<long> sessions refused
+
+	// From feature.EditedFiles on.
+	msgEdit // to the leader; payload: the text of the committed membership, with the sender's edit made
 )
 
 var errMalformed = errors.New("malformed message")
@@ -101,7 +104,7 @@ func (c *Core) dropIf(from wire.ServerID, err error) {
 // confirmations may come late, and are true whenever they do.
 func (c *Core) receive(from wire.ServerID, m message) error {
 	switch m.kind {
-	case msgRequests, msgActive, msgExpire, msgHandOver, msgReport:
+	case msgRequests, msgActive, msgExpire, msgHandOver, msgReport, msgEdit:
 		if c.node.Serves(from) {
 			return c.receiveFromLearner(from, m)
 		}
@@ -149,6 +152,8 @@ func (c *Core) receiveFromLearner(from wire.ServerID, m message) error {
 		if err := c.HandOver(wire.ServerID(m.number)); err != nil {
 			c.logger.Warn("cannot transfer leadership", "asked_by", from, "error", err)
 		}
+	case msgEdit:
+		return c.receiveEdit(from, m.payload)
 	case msgActive, msgReport:
 		return c.receiveReport(from, m)
 	}

@@ -54,6 +54,7 @@ type Links interface {
 	Send(id wire.ServerID, parts ...[]byte)
 	SendExpress(id wire.ServerID, parts ...[]byte)
 	Level(id wire.ServerID) wire.FeatureLevel
+	Refusal(id wire.ServerID) peer.Refusal
 	RequireLevel(wire.FeatureLevel)
 	Drop(id wire.ServerID, cause error)
 	SetMembers(member.Config)
@@ -64,7 +65,8 @@ type Links interface {
 type Options struct {
 	ID wire.ServerID
 	// Members is the membership in the config files: empty for a standalone
-	// server. With Reconfig on, a newer one in the data wins over it.
+	// server. With Reconfig on, a newer one in the data wins over it, except
+	// for what was edited since the last start.
 	Members member.Config
 	// Reconfig is reconfigEnabled.
 	Reconfig bool
@@ -118,7 +120,8 @@ type Hooks struct {
 	Elected func(took time.Duration)
 	// MembersChanged reports the committed membership: once during Start, and
 	// then on each change. It is called outside the core lock, one call at a
-	// time, and may write files.
+	// time, and may write files. It waits while the files hold an edit that is
+	// not yet committed.
 	MembersChanged func(member.Config)
 }
 

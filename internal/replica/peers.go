@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/zabra/zabra/internal/peer"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -91,6 +92,7 @@ func (noLinks) Send(wire.ServerID, ...[]byte)         {}
 func (noLinks) SendExpress(wire.ServerID, ...[]byte)  {}
 func (noLinks) Drop(wire.ServerID, error)             {}
 func (noLinks) Level(wire.ServerID) wire.FeatureLevel { return 0 }
+func (noLinks) Refusal(wire.ServerID) peer.Refusal    { return peer.NotRefused }
 func (noLinks) RequireLevel(wire.FeatureLevel)        {}
 func (noLinks) SetMembers(member.Config)              {}
 func (noLinks) SetEnsemble(uint64)                    {}

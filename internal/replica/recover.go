@@ -75,6 +75,7 @@ func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
 		c.logger.Warn("this data belonged to an ensemble; served standalone, it can never rejoin those members", "members", state.Roster)
 		state.Ensemble = random.Uint64() | 1
 	}
+	c.members.Recall(c.log.Files())
 	if err := c.install(recovered); err != nil {
 		return err
 	}
@@ -92,6 +93,7 @@ func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
 		c.logger.Warn("zabra.maxFeatureLevel comes too late: a level is never lowered", "level", c.log.Level())
 	}
 	c.logger.Info("recovered", "zxid", c.machine.Applied(), "last", c.log.Last(), "snapshot", recovered.Snapshot, "replayed", recovered.Replayed)
+	c.reviewFile()
 	c.standing.since = now
 	c.standing.lag.expect(now)
 	c.elections.begin(now, "this server started", c.log.Last())

@@ -46,10 +46,7 @@ func Start(o Options) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	if hook := o.Hooks.MembersChanged; hook != nil {
-		core.told.version = core.members.Committed().Version
-		hook(core.members.Committed())
-	}
+	core.tellMembersAtStart()
 	core.runAlone()
 	if err := core.Err(); err != nil {
 		_ = core.Stop()() // The first error is the cause.

@@ -38,6 +38,7 @@ func (c *Core) comeIntoStep() {
 	}
 	c.forwarder.rewind(c.options.Clients.Connected)
 	c.report(now, c.options.Leases.Collect())
+	c.pursueEdit()
 	c.tellMembers()
 	c.updateServing()
 }

@@ -54,6 +54,9 @@ type Status struct {
 	LastSnapshot disk.SnapshotInfo
 }
 
+// LacksVote reports whether the member follows without being a voter or an observer.
+func (s *Status) LacksVote() bool { return s.Role == Follower && !s.Voter }
+
 // Progress is the part of a Status that is cheap to get.
 type Progress struct {
 	Serving, Leading                      bool
@@ -177,6 +180,8 @@ func (c *Core) waiting(z zab.Status) string {
 		return z.Waiting + "; " + z.Remedy
 	case z.Waiting == "" && !c.standing.serving:
 		return "its tree to catch up with the log"
+	case z.Phase == zab.Election:
+		return z.Waiting + c.explainRefusals()
 	}
 	return z.Waiting
 }

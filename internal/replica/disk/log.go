@@ -19,6 +19,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/zabra/zabra/internal/replica/membership"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"
@@ -74,7 +75,8 @@ type Log struct {
 	owner   Owner
 	store   *store.Store
 
-	state zab.State // durable
+	state zab.State        // durable
+	files membership.Files // durable, or queued
 	level wire.FeatureLevel
 	// The tree may be ahead of durable, since a quorum may have flushed what this member has not.
 	last, durable wire.Zxid
@@ -98,11 +100,11 @@ func Open(options Options, owner Owner) (*Log, *store.Recovered, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := decodeState(s.State())
+	state, files, err := decodeState(s.State())
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
-	l := &Log{options: options, owner: owner, store: s, state: state, level: s.Level(), senders: map[wire.ServerID]*Sender{}}
+	l := &Log{options: options, owner: owner, store: s, state: state, files: files, level: s.Level(), senders: map[wire.ServerID]*Sender{}}
 	l.install(recovered)
 	l.scrubber.nextAt = options.Now().Add(options.ScrubInterval)
 	if base, err := readFloor(s.Log(), l.tail.base); err == nil { // Recovery may not have needed that batch.

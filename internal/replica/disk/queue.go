@@ -61,9 +61,10 @@ func (l *Log) RaiseLevel(level wire.FeatureLevel) {
 
 // BeginSave makes the state durable.
 func (l *Log) BeginSave(state zab.State, done func()) {
+	files := l.files
 	l.writer.queue(change{
 		doing: "store the epoch",
-		run:   func(s *store.Store) error { return s.SetState(encodeState(state, s.State())) },
+		run:   func(s *store.Store) error { return s.SetState(encodeState(state, files, s.State())) },
 		done: func() {
 			l.state = state
 			done()

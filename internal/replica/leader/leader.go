@@ -90,7 +90,8 @@ type Leader struct {
 	sessions sessions
 
 	// What is waiting to be proposed, in this order.
-	mustAnnounce bool // the membership, for /zookeeper/config
+	mustAnnounce bool   // the membership, for /zookeeper/config
+	edits        []edit // at most one for each member
 	expired      []wire.SessionID
 	reapable     []string
 	bundles      []Bundle
@@ -121,6 +122,7 @@ func (l *Leader) Take(b Bundle) { l.bundles = append(l.bundles, b) }
 // and must find each either in the log or gone for good.
 func (l *Leader) Drop(origin wire.ServerID) {
 	l.bundles = slices.DeleteFunc(l.bundles, func(b Bundle) bool { return b.Origin == origin })
+	l.dropEdit(origin)
 }
 
 // Tick does what depends on the time.

@@ -36,7 +36,7 @@ func (p *proposal) seal() { p.end = p.next }
 
 // CanPropose reports whether Propose has something to do.
 func (l *Leader) CanPropose() bool {
-	waiting := len(l.bundles)+len(l.expired)+len(l.reapable) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise()
+	waiting := len(l.bundles)+len(l.expired)+len(l.reapable) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
 	if !waiting {
 		return false
 	}
@@ -81,6 +81,9 @@ func (l *Leader) prepareOwn(p *proposal) {
 	if l.mustAnnounce {
 		l.mustAnnounce = false
 		l.announceMembers(p)
+	}
+	if p.empty() {
+		l.prepareEdit(p)
 	}
 	if p.empty() && l.levelCanRise() {
 		p.add(l.preparer.RaiseLevel(p.payload, l.env.Ensemble.CommonLevel(), p.next, p.now))

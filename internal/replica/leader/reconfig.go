@@ -34,6 +34,10 @@ func (l *Leader) prepareReconfig(p *proposal, r *prepare.Request) {
 	p.seal()
 }
 
+func (l *Leader) isInStep(id wire.ServerID) bool {
+	return id == l.env.Members.ID || l.env.Broadcast.Serves(id)
+}
+
 // checkReconfig makes ZooKeeper's checks, in its order.
 func (l *Leader) checkReconfig(r *prepare.Request) (config member.Config, code wire.Code) {
 	members := l.env.Members
@@ -51,8 +55,7 @@ func (l *Leader) checkReconfig(r *prepare.Request) (config member.Config, code w
 	if config, code = members.Committed().Reconfigure(asked, l.options.MinVoters); code != wire.OK {
 		return config, code
 	}
-	inStep := func(id wire.ServerID) bool { return id == members.ID || l.env.Broadcast.Serves(id) }
-	if !members.VotersOf(config).IsQuorum(inStep) {
+	if !members.VotersOf(config).IsQuorum(l.isInStep) {
 		return config, wire.ErrNewConfigNoQuorum
 	}
 	if !l.preparer.MayReconfigure(r) {

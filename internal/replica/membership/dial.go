@@ -1,7 +1,6 @@
 package membership
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -28,10 +27,16 @@ func (t *Tracker) IsObserver(id wire.ServerID) bool {
 	return m.Observer
 }
 
+// Dialled returns everyone who may matter.
+func (t *Tracker) Dialled() member.Config { return t.dialled }
+
 func (t *Tracker) redial() {
 	t.voters = t.VotersOf(t.committed.config)
 	byID := map[wire.ServerID]member.Member{}
 	for _, source := range t.sources() {
+		if t.edit != nil {
+			source = t.edit.addAndChange(source) // Those who are to leave are needed until they have.
+		}
 		for _, each := range source.Members {
 			if local, listed := t.File.Find(each.ID); listed && t.prefersFile(local, each) {
 				each.Peers = local.Peers
@@ -42,7 +47,7 @@ func (t *Tracker) redial() {
 			byID[each.ID] = each
 		}
 	}
-	t.dialled = member.Config{Members: slices.SortedFunc(maps.Values(byID), func(a, b member.Member) int { return cmp.Compare(a.ID, b.ID) })}
+	t.dialled = member.Config{Members: slices.SortedFunc(maps.Values(byID), compareIDs)}
 	t.Dial(t.dialled)
 }
 

@@ -2,7 +2,8 @@
 //
 // The membership has one source. With reconfig off, that is the config file. With
 // it on, it is /zookeeper/config and the log after it, as soon as they hold a
-// membership with a version; nothing else needs to be stored.
+// membership with a version. A file then counts only for what was edited in it
+// since the last start: see [Files] and [Edit].
 package membership
 
 import (
@@ -16,7 +17,7 @@ import (
 )
 
 // Tracker holds the committed membership and those later in the log. Set the
-// exported fields, then call Load. Its methods must not overlap.
+// exported fields, then call Recall and Load. Its methods must not overlap.
 type Tracker struct {
 	ID       wire.ServerID
 	File     member.Config // empty for a standalone server
@@ -31,6 +32,9 @@ type Tracker struct {
 	// dial, so that a member that was away finds the others.
 	heardOf member.Config
 	dialled member.Config
+
+	files Files
+	edit  *Edit // nil unless one is pending
 }
 
 type change struct {

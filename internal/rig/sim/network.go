@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/peer"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
@@ -60,6 +61,8 @@ func (l *links) end(id wire.ServerID) *end {
 
 func (l *links) SetMembers(members member.Config) { l.dialled = members }
 func (l *links) SetEnsemble(id uint64)            { l.ensemble = id }
+
+func (l *links) Refusal(wire.ServerID) peer.Refusal { return peer.NotRefused }
 
 func (l *links) Level(id wire.ServerID) wire.FeatureLevel {
 	if e := l.end(id); e != nil && e.announced {
