@@ -26,6 +26,7 @@ type serverStatus struct {
 	ID          *wire.ServerID `json:"id"`
 	Address     string         `json:"address"`
 	Mode        string         `json:"mode"`
+	Voter       *bool          `json:"voter,omitempty"`
 	Zxid        string         `json:"zxid,omitempty"`
 	Lag         *int64         `json:"lag,omitempty"`
 	Nodes       *int64         `json:"nodes,omitempty"`
@@ -115,7 +116,7 @@ func (a *app) measureAgain(ctx context.Context, rows []*serverStatus, options *c
 			*row = serverStatus{ID: row.ID, Address: row.Address}
 			probes.Go(func() {
 				row.measure(ctx, options)
-				row.askLevel(ctx, options)
+				row.askMember(ctx, options)
 			})
 		}
 	}
@@ -176,15 +177,26 @@ func (s *serverStatus) measure(ctx context.Context, options *client.Options) {
 	s.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ",")
 }
 
-// askLevel leaves ZooKeeper alone. A Zabra that does not know the word is of the first level.
-func (s *serverStatus) askLevel(ctx context.Context, options *client.Options) {
+// askMember leaves ZooKeeper alone. A Zabra that does not know the word is of the first level.
+func (s *serverStatus) askMember(ctx context.Context, options *client.Options) {
 	if !strings.Contains(s.Version, "zabra") {
 		return
 	}
-	if levels, err := askFields(ctx, s.Address, "zlvl", options); err == nil {
+	if answer, err := askFields(ctx, s.Address, "zmbr", options); err == nil {
 		first := new(int64(feature.Base))
-		s.Level, s.MaxLevel = cmp.Or(levels.number("Feature level"), first), cmp.Or(levels.number("Max feature level"), first)
+		s.Level, s.MaxLevel = cmp.Or(answer.number("Feature level"), first), cmp.Or(answer.number("Max feature level"), first)
+		if voter, err := strconv.ParseBool(answer["Voter"]); err == nil {
+			s.Voter = &voter
+		}
 	}
+}
+
+// modeText marks a follower that the membership does not list, since it adds no safety.
+func (s *serverStatus) modeText() string {
+	if s.Mode == "follower" && s.Voter != nil && !*s.Voter {
+		return "follower (no vote)"
+	}
+	return s.Mode
 }
 
 // levelText shows what a member could do too, while it waits for the others.
@@ -278,7 +290,7 @@ func statusTable(rows []*serverStatus) string {
 	fmt.Fprintln(table, "ID\tADDRESS\tMODE\tZXID\tLAG\tNODES\tCONNECTIONS\tLATENCY MS\tLEVEL\tVERSION")
 	for _, s := range rows {
 		fmt.Fprintln(table, strings.Join([]string{
-			orDash(s.ID), cmp.Or(s.Address, "-"), s.Mode, cmp.Or(s.Zxid, "-"), orDash(s.Lag), orDash(s.Nodes), orDash(s.Connections),
+			orDash(s.ID), cmp.Or(s.Address, "-"), s.modeText(), cmp.Or(s.Zxid, "-"), orDash(s.Lag), orDash(s.Nodes), orDash(s.Connections),
 			cmp.Or(s.Latency, "-"), s.levelText(), cmp.Or(s.Version, s.Error, "-"),
 		}, "\t"))
 	}

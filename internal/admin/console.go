@@ -72,6 +72,9 @@ func (m *Monitor) consoleStatus(v *view) fields {
 	for _, one := range v.Members.Members {
 		members = append(members, describeMember(v, one))
 	}
+	if _, listed := v.Members.Find(v.ID); !listed && v.inEnsemble() {
+		members = append(members, describeMember(v, member.Member{ID: v.ID}))
+	}
 	for _, l := range v.Learners {
 		if _, listed := v.Members.Find(l.ID); !listed {
 			members = append(members, describeMember(v, member.Member{ID: l.ID}))
@@ -97,14 +100,15 @@ func describeTimes(d *latency.Distribution) fields {
 
 // describeMember says what this server knows: only the leader knows the others' positions.
 func describeMember(v *view, m member.Member) fields {
-	role, zxid, lag := "unreachable", "", any(nil)
+	role, zxid, lag, lacksVote := "unreachable", "", any(nil), false
 	learner := slices.IndexFunc(v.Learners, func(l replica.Learner) bool { return l.ID == m.ID })
 	switch {
 	case m.ID == v.ID:
-		role, zxid = v.mode(), v.tree.Applied().String()
+		role, zxid, lacksVote = v.mode(), v.tree.Applied().String(), v.LacksVote()
 	case learner >= 0:
 		l := v.Learners[learner]
 		role, zxid, lag = learnerRole(m.Observer, l.Synced), l.Acked.String(), l.Lag
+		lacksVote = !l.Voter && !l.Observer
 	case !slices.Contains(v.Linked, m.ID):
 	case v.Serving && m.ID == v.Leader:
 		role = string(replica.Leader)
@@ -117,7 +121,7 @@ func describeMember(v *view, m member.Member) fields {
 	if len(m.Peers) > 0 {
 		address = m.Peers[0].QuorumAddr()
 	}
-	return fields{{"id", m.ID}, {"self", m.ID == v.ID}, {"address", address}, {"role", role}, {"zxid", zxid}, {"lag", lag}}
+	return fields{{"id", m.ID}, {"self", m.ID == v.ID}, {"address", address}, {"role", role}, {"lacksVote", lacksVote}, {"zxid", zxid}, {"lag", lag}}
 }
 
 func learnerRole(observer, synced bool) string {

@@ -14,8 +14,8 @@ import (
 // Tools match these texts, and the layout of every answer, to the letter.
 const (
 	notServing = "This ZooKeeper instance is not currently serving requests"
-	// levelWord is Zabra's own, and like srvr needs no whitelist. A line in srvr could upset its parsers.
-	levelWord      = "zlvl"
+	// memberWord is Zabra's own, and like srvr needs no whitelist. A line in srvr could upset its parsers.
+	memberWord     = "zmbr"
 	notWhitelisted = "%s is not executed because it is not in the whitelist.\n"
 )
 
@@ -26,7 +26,7 @@ func (m *Monitor) Word(word string, argument []byte) []byte {
 	switch {
 	case always == nil && whileServing == nil:
 		return nil
-	case word != levelWord && !m.server.Config.AllowsWord(word):
+	case word != memberWord && !m.server.Config.AllowsWord(word):
 		fmt.Fprintf(&out, notWhitelisted, word)
 	case always != nil:
 		always(&out)
@@ -47,11 +47,8 @@ func (m *Monitor) plainWord(word string, argument []byte) func(io.Writer) {
 		return func(w io.Writer) { fmt.Fprint(w, "imok") }
 	case "isro":
 		return m.writeIsReadOnly
-	case levelWord:
-		return func(w io.Writer) {
-			status := m.server.Replica().Status()
-			fmt.Fprintf(w, "Feature level: %d\nMax feature level: %d\n", status.Level, status.MaxLevel)
-		}
+	case memberWord:
+		return m.writeMember
 	case "envi":
 		return func(w io.Writer) {
 			fmt.Fprintln(w, "Environment:")
@@ -101,6 +98,11 @@ func (m *Monitor) reportWord(word string) func(io.Writer, *view) {
 		}
 	}
 	return nil
+}
+
+func (m *Monitor) writeMember(w io.Writer) {
+	status := m.server.Replica().Status()
+	fields{{"Feature level", status.Level}, {"Max feature level", status.MaxLevel}, {"Voter", status.Voter}}.writeLines(w, "%s: %s\n")
 }
 
 func (m *Monitor) writeIsReadOnly(w io.Writer) {

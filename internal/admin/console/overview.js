@@ -2,7 +2,7 @@ import { badge, byId, el, quiet, section, size, table, whole } from "./dom.js";
 
 /**
  * @typedef {{count: number, sumMs: number}} Times
- * @typedef {{id: number, self: boolean, address: string, role: string, zxid: string, lag: ?number}} Member
+ * @typedef {{id: number, self: boolean, address: string, role: string, lacksVote: boolean, zxid: string, lag: ?number}} Member
  * @typedef {{began: number, tookMs: number, cause: string, leader: number, epoch: number}} Election
  * @typedef {{version: string, id: number, mode: string, waiting: string, zxid: string, uptimeMs: number,
  *   nodes: number, bytes: number, sessions: number, connections: number,
@@ -61,7 +61,8 @@ function plot(now, before) {
 function ensemble(status) {
   if (status.members.length === 0) return [];
   const members = status.members.map((m) => [
-    m.self ? `${m.id} (this)` : m.id, badge(m.role), m.zxid || "–", m.lag === null ? "–" : whole(m.lag), m.address,
+    m.self ? `${m.id} (this)` : m.id, m.lacksVote ? el("span", {}, badge(m.role), " no vote") : badge(m.role),
+    m.zxid || "–", m.lag === null ? "–" : whole(m.lag), m.address,
   ]);
   const elections = status.elections.map((e) => [
     new Date(e.began).toLocaleString("sv"), e.cause,
