@@ -67,11 +67,12 @@ func (s *asyncScript) BeginTruncate(last wire.Zxid, done func()) {
 	s.work = append(s.work, done)
 }
 
-func (s *asyncScript) FindFloor(_ wire.ServerID, z wire.Zxid) (wire.Zxid, Lookup) {
+func (s *asyncScript) FindFloor(_ wire.ServerID, z wire.Zxid) (BatchEnd, Lookup) {
 	if s.readingFloor {
-		return 0, Reading
+		return BatchEnd{}, Reading
 	}
-	return lookupOf(s.Floor(z))
+	floor, lookup := lookupOf(s.Floor(z))
+	return BatchEnd{Zxid: floor}, lookup
 }
 
 func (s *asyncScript) FindNext(learner wire.ServerID, after wire.Zxid) (Batch, Lookup) {

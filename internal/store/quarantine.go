@@ -10,7 +10,10 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-const leftByRepair = "it was left behind by a repair"
+const (
+	leftByRepair   = "it was left behind by a repair"
+	givenUpByForce = "it may hold writes that a forced vote gave up"
+)
 
 // Quarantine describes a history that is out of use, and kept because it may
 // hold the last copy of something.

@@ -60,14 +60,13 @@ func TestOnlyARepairEndsAQuarantine(t *testing.T) {
 	}
 }
 
-func TestAPromiseInALaterEraDoesNotEndAQuarantine(t *testing.T) {
+func TestAHistoryOfAnEarlierEraStaysInQuarantine(t *testing.T) {
 	disk, _ := populated(1, false)
 	s, promised := must(start(tiny(disk), nil)), State{AcceptedEpoch: era.Next(4), CurrentEpoch: 3}
 	check(s.SetState(promised))
-	check(s.dirs.quarantine(s.record, "given up"))
 	_, _, stream := transfer(7)
-	must(s.Adopt(must(s.Stage(bytes.NewReader(stream))), promised))
-	if found := must(Quarantined(tiny(disk))); len(found) != 1 || found[0].Cause != "given up" {
+	must(s.Adopt(must(s.Stage(bytes.NewReader(stream), LoadOnAdopt)), promised))
+	if found := must(Quarantined(tiny(disk))); len(found) != 1 || found[0].Cause != givenUpByForce {
 		t.Errorf("in quarantine: %+v", found)
 	}
 }

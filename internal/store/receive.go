@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/zabra/zabra/internal/era"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
@@ -97,7 +98,8 @@ func (st *Staged) Abort() {
 }
 
 // Adopt makes a staged history the current one, together with state, in one
-// atomic and durable step. It closes the old log and removes the old history.
+// atomic and durable step. It closes the old log, and leaves the old history to
+// Purge or, if that is of an earlier era, in quarantine.
 func (s *Store) Adopt(st *Staged, state State) (*Recovered, error) {
 	if st.history != nil && st.recovered == nil {
 		var err error
@@ -116,8 +118,16 @@ func (s *Store) Adopt(st *Staged, state State) (*Recovered, error) {
 	// Even a failed write may have named it, so it must no longer be removed.
 	st.history, st.recovered = nil, nil
 	old.retired.Store(true)
+	last := old.log.Last()
 	old.log.Close()
-	if err := s.save(stateRecord{State: state, history: h.id, seeded: true, level: recovered.Tree.FeatureLevel()}); err != nil {
+	var err error
+	if last != 0 && !era.Same(max(last.Epoch(), s.record.CurrentEpoch), state.AcceptedEpoch) {
+		err = s.dirs.quarantine(s.record, givenUpByForce)
+	}
+	if err == nil {
+		err = s.save(stateRecord{State: state, history: h.id, seeded: true, level: recovered.Tree.FeatureLevel()})
+	}
+	if err != nil {
 		h.log.Close()
 		return nil, err
 	}

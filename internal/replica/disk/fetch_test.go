@@ -15,23 +15,24 @@ import (
 	"github.com/zabra/zabra/zab"
 )
 
-// member is a Log and its Owner.
-type member struct {
+// owner is a Log and its Owner.
+type owner struct {
 	*testing.T
 	log        *Log
 	tree       *tree.Tree
 	fetchError error
 }
 
-func (m *member) Flushed(wire.Zxid)                      {}
-func (m *member) Replaced(r *store.Recovered)            { m.tree = r.Tree }
-func (m *member) FetchFailed(_ wire.ServerID, err error) { m.fetchError = err }
-func (m *member) Failed(doing string, err error)         { m.Fatalf("cannot %s: %v", doing, err) }
-func (m *member) AwaitDisk() func()                      { return func() {} }
-func (m *member) LearnerBehind(wire.Zxid) bool           { return false }
+func (m *owner) Flushed(wire.Zxid)                      {}
+func (m *owner) Unload()                                {}
+func (m *owner) Replaced(r *store.Recovered)            { m.tree = r.Tree }
+func (m *owner) FetchFailed(_ wire.ServerID, err error) { m.fetchError = err }
+func (m *owner) Failed(doing string, err error)         { m.Fatalf("cannot %s: %v", doing, err) }
+func (m *owner) AwaitDisk() func()                      { return func() {} }
+func (m *owner) LearnerBehind(wire.Zxid) bool           { return false }
 
-func newMember(t *testing.T, promised wire.Epoch) *member {
-	m := &member{T: t}
+func newOwner(t *testing.T, promised wire.Epoch) *owner {
+	m := &owner{T: t}
 	log, recovered, err := Open(Options{
 		Store:     store.Options{FS: vfs.NewMem(1), DataDir: "/data", SegmentSize: 4096, Codec: snapshot.NewCodec(1)},
 		SnapCount: 1000, Now: time.Now, Random: rand.New(rand.NewPCG(1, 1)), Logger: slog.New(slog.DiscardHandler),
@@ -50,7 +51,7 @@ func newMember(t *testing.T, promised wire.Epoch) *member {
 	return m
 }
 
-func (m *member) write() {
+func (m *owner) write() {
 	if _, due := m.log.WriteDue(false); due {
 		m.log.BeginWrite().Run()
 		m.log.EndWrite()
@@ -59,7 +60,7 @@ func (m *member) write() {
 
 // snapshotAt returns what a leader sends whose history is one transaction.
 func snapshotAt(t *testing.T, z wire.Zxid) *bytes.Buffer {
-	leader, txn := newMember(t, z.Epoch()), &tree.Txn{Zxid: z, Op: wire.OpDelete, Code: wire.ErrNoNode}
+	leader, txn := newOwner(t, z.Epoch()), &tree.Txn{Zxid: z, Op: wire.OpDelete, Code: wire.ErrNoNode}
 	leader.log.Append(zab.Batch{First: z, Last: z, Payload: tree.AppendTxn(nil, txn)}, 0)
 	leader.write()
 	leader.tree.Apply(txn)
@@ -74,8 +75,8 @@ func snapshotAt(t *testing.T, z wire.Zxid) *bytes.Buffer {
 func TestSnapshotOfALaterEpochThanPromisedIsRefused(t *testing.T) {
 	const promised = 2
 	for epoch, wanted := range map[wire.Epoch]bool{promised - 1: true, promised: true, promised + 1: false} {
-		m, last := newMember(t, promised), wire.NewZxid(epoch, 1)
-		m.log.Fetch(1)
+		m, last := newOwner(t, promised), wire.NewZxid(epoch, 1)
+		m.log.Fetch(1, tree.Counts{})
 		f := m.log.NextFetch()
 		staged, err := f.Stage(snapshotAt(t, last))
 		if err != nil {

@@ -42,11 +42,17 @@ func Restore(ctx context.Context, o store.Options, t *tree.Tree, zxid wire.Zxid,
 	if err != nil {
 		return err
 	}
+	seed := RestoredSeed(t, zxid)
+	seed.State.Provenance, seed.Replace = state.Provenance, replace
+	return store.Create(ctx, o, seed)
+}
+
+// RestoredSeed makes a tree the start of a new ensemble.
+func RestoredSeed(t *tree.Tree, zxid wire.Zxid) store.Seed {
 	forgetMembership(t)
 	// All who restore the same data at the same zxid get the same id. Without one, members
 	// with the old data would take them for having lost theirs, and overwrite them.
-	state.Ensemble = (t.Digest()^uint64(zxid))<<1 | 1
-	return store.Create(ctx, o, store.Seed{Tree: t, Zxid: zxid, State: state, Replace: replace})
+	return store.Seed{Tree: t, Zxid: zxid, State: store.State{Ensemble: (t.Digest()^uint64(zxid))<<1 | 1}}
 }
 
 // restoredState records that the restore overrides any ZooKeeper files beside it.
