@@ -61,7 +61,7 @@ func (l *Log) FindFloor(learner wire.ServerID, z wire.Zxid) (zab.BatchEnd, zab.L
 
 func readFloor(log *txnlog.Log, z wire.Zxid) (zab.BatchEnd, error) {
 	floor, err := log.Floor(z)
-	if err != nil {
+	if err != nil || floor == 0 {
 		return zab.BatchEnd{}, err
 	}
 	b, err := log.NewReader(floor - 1).Next()

@@ -70,7 +70,11 @@ func TestRandom(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%9d %s", total[name], name)
 	}
-	for _, name := range []string{"DIFF", "TRUNC", "TRUNC+DIFF", "SNAP", "wiped disks", "damaged files", "memberships", "expired sessions", "answered syncs"} {
+	for _, name := range []string{
+		"DIFF", "TRUNC", "TRUNC+DIFF", "SNAP", "memberships", "expired sessions", "answered syncs", "locks taken", "held replies",
+		"wiped disks", "zeroed blocks", "misdirected blocks", "unreadable blocks", "damaged while running",
+		"mends", "forced votes", "restores", "divergences",
+	} {
 		if total[name] == 0 && *seeds >= 200 {
 			t.Errorf("never reached: %s", name)
 		}
@@ -103,6 +107,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		"storing the epoch before the history": {epochBeforeHistory, "invariant 3"},
 		"counting an observer":                 {countObservers, "invariant 4"},
 		"resending without the sequence check": {resendUnchecked, "invariant 6"},
+		"answering without a lease":            {answerWithoutLease, "invariant 7"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := baseSettings()
