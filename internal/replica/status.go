@@ -176,12 +176,12 @@ func (c *Core) waiting(z zab.Status) string {
 		return "its tree to catch up with the leader's: it is more than syncLimit behind, so check its link and its disk"
 	case c.standing.inStep && c.digests.Suspect():
 		return "a quorum to compare its tree with, after a transaction that did not fit; start the other voters"
+	case z.Phase == zab.Election && c.explainRefusals() != "":
+		return z.Waiting + c.explainRefusals()
 	case z.Remedy != "":
 		return z.Waiting + "; " + z.Remedy
 	case z.Waiting == "" && !c.standing.serving:
 		return "its tree to catch up with the log"
-	case z.Phase == zab.Election:
-		return z.Waiting + c.explainRefusals()
 	}
 	return z.Waiting
 }

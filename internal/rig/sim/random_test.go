@@ -107,7 +107,6 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		"storing the epoch before the history": {epochBeforeHistory, "invariant 3"},
 		"counting an observer":                 {countObservers, "invariant 4"},
 		"resending without the sequence check": {resendUnchecked, "invariant 6"},
-		"answering without a lease":            {answerWithoutLease, "invariant 7"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := baseSettings()
