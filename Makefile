@@ -1,4 +1,4 @@
-.PHONY: build test race race-faults lint api interop bench dist ensemble
+.PHONY: build test race race-faults seeds lint api interop bench dist ensemble
 
 build:
 	go build -o bin/zabra ./cmd/server
@@ -23,6 +23,10 @@ raced_faults = LinearizableUnderFaults/3_voters|LosingTheLeader|LostMemberRepair
 race-faults:
 	CGO_ENABLED=1 go build -race -o bin/zabra-race ./cmd/server
 	ZABRA_SERVER=$(CURDIR)/bin/zabra-race go test -count 1 -run '$(raced_faults)' ./tests
+
+# Simulator seeds that follow from the commit's hash. A failure prints its seed.
+seeds:
+	go test ./internal/rig/sim -run Random -seed $$((0x$$(git rev-parse --short=12 HEAD))) -seeds 500
 
 lint:
 	go vet -tags interop ./...

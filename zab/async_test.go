@@ -72,7 +72,13 @@ func (s *asyncScript) FindFloor(_ wire.ServerID, z wire.Zxid) (BatchEnd, Lookup)
 		return BatchEnd{}, Reading
 	}
 	floor, lookup := lookupOf(s.Floor(z))
-	return BatchEnd{Zxid: floor}, lookup
+	end := BatchEnd{Zxid: floor}
+	for _, b := range s.log {
+		if b.Last == floor {
+			end.Fingerprint = b.Fingerprint()
+		}
+	}
+	return end, lookup
 }
 
 func (s *asyncScript) FindNext(learner wire.ServerID, after wire.Zxid) (Batch, Lookup) {

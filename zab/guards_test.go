@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -62,4 +63,21 @@ func TestSyncNeedsAPongOfARoundThatBeganAfterIt(t *testing.T) {
 	s.expect(t)
 	s.hear(pong(2)) // That server 3 is a round behind takes nothing back.
 	s.expect(t, confirmed(7))
+}
+
+func TestDiffNeedsTheSameLastBatch(t *testing.T) {
+	ours := Batch{First: first, Last: first, Payload: []byte("ours")}
+	theirs := Batch{First: first, Last: first, Payload: []byte("theirs")}
+	for fingerprint, want := range map[Fingerprint]kind{ours.Fingerprint(): kindNewLeader, 0: kindNewLeader, theirs.Fingerprint(): kindSnap} {
+		s := newAsyncScript(ours)
+		s.skipThrough(1, statusOf(looking), statusOf(following), message{kind: kindFirstPromise}, message{kind: kindAckNewLeader, zxid: first})
+		s.skipThrough(3, followerWith(func(p *status) {
+			p.rank.last, p.ensemble, p.fingerprint = first, s.state.Ensemble, fingerprint
+		}))
+		s.hearFrom(3, message{kind: kindFirstPromise})
+		s.finishWork()
+		if !slices.Contains(s.actions, any(sentTo{3, want})) {
+			t.Errorf("fingerprint %x: %v, want kind %d", fingerprint, s.actions, want)
+		}
+	}
 }

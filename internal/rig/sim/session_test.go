@@ -84,3 +84,24 @@ func TestHandshakeIsNeverTakenTwice(t *testing.T) {
 		})
 	}
 }
+
+func TestRequestIsNotHandedToAThirdLeader(t *testing.T) {
+	playRunning(t, calm(membersOf(5, 1)), func(w *world) {
+		c := w.writeThrough(w.server(6))
+		w.settle()
+		c.add("/poison")
+		for lost := range 2 {
+			w.expect(c.server != nil, "the client was closed after %d lost leaders", lost)
+			w.await("the origin to follow", func() bool { return w.server(6).progress.Serving && w.leader() != nil })
+			leader := w.leader()
+			w.blocked[route{6, leader.id}] = true
+			w.run(10 * time.Millisecond)
+			leader.kill()
+			w.await("the origin to notice", func() bool { return !w.server(6).progress.Serving })
+			clear(w.blocked)
+		}
+		leader := w.awaitLeaderOtherThan(nil)
+		w.run(time.Second)
+		w.expect(c.server == nil && !leader.has("/poison"), "a third leader got the request")
+	})
+}
