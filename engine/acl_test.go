@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zabra/zabra/engine"
 	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
@@ -189,4 +190,19 @@ func TestEnsembleSchemeChecksTheName(t *testing.T) {
 	s := start(t, settings{"authProvider.1": "org.apache.zookeeper.server.auth.EnsembleAuthenticationProvider", "ensembleAuthName": "red,green"})
 	s.connect().do(testbed.Auth("ensemble", "green"), ping())
 	s.connect().refused(wire.ErrAuthFailed, testbed.Auth("ensemble", "blue"))
+}
+
+// brittle is an ACL scheme with a bug.
+type brittle struct{ teams }
+
+func (brittle) ValidID(string) bool { panic("a bug") }
+
+func TestWriteThatPanicsIsRefusedAndLeavesNoTrace(t *testing.T) {
+	config := configWith(t, nil)
+	config.AuthProviders = []engine.AuthProvider{brittle{}}
+	c := startWith(t, config).connect()
+	plain := testbed.Create("/plain", nil, wire.ModePersistent)
+	poison := testbed.CreateWith(wire.OpCreate, "/poison", nil, []wire.ACL{{Perms: wire.PermAll, Scheme: "team", ID: "a"}}, wire.ModePersistent)
+	c.refused(wire.ErrSystem, testbed.Multi(plain, poison))
+	c.do(plain)
 }

@@ -65,8 +65,9 @@ func (p *Preparer) handshake(batch []byte, r *Request, zxid wire.Zxid, now int64
 		p.txn.Code = wire.ErrSessionExpired
 		return p.finish(batch)
 	}
-	s.Timeout, s.Owner, s.Seq = timeout, r.Conn, 0
-	p.txn.Timeout, p.txn.Password = timeout, s.Password
+	// A timeout never shrinks, since an earlier connection may still be answered under it.
+	s.Timeout, s.Owner, s.Seq = max(s.Timeout, timeout), r.Conn, 0
+	p.txn.Timeout, p.txn.Password = s.Timeout, s.Password
 	p.emit(tree.Effect{Kind: tree.PutSession})
 	return p.finish(batch)
 }

@@ -74,8 +74,8 @@ type bundle struct {
 	number   uint64
 	requests []byte
 	// takenAt is where the leader's log ended when it had taken them all.
-	takenAt wire.Zxid
-	blamed  bool // a leader was lost after it was sent, and before it was taken
+	takenAt  wire.Zxid
+	blamedIn wire.Epoch // whose leader was lost after it was sent, and before it was taken
 }
 
 type greeting struct {
@@ -165,10 +165,12 @@ func (f *forwarder) settle(applied wire.Zxid) {
 	f.greeted = slices.DeleteFunc(f.greeted, func(g greeting) bool { return g.through <= through })
 }
 
-// blameUntaken reports whether a request may be what kills leaders.
-func (f *forwarder) blameUntaken() (again bool) {
+// blameUntaken reports whether a request may be what kills leaders. Within one epoch, only a link was lost.
+func (f *forwarder) blameUntaken(epoch wire.Epoch) (again bool) {
 	for i := f.taken; i < f.sent; i++ {
-		again, f.kept[i].blamed = again || f.kept[i].blamed && len(f.kept[i].requests) > 0, true
+		b := &f.kept[i]
+		again = again || b.blamedIn != 0 && b.blamedIn != epoch && len(b.requests) > 0
+		b.blamedIn = epoch
 	}
 	return again
 }

@@ -66,7 +66,7 @@ func (c *Core) LinkUp(id wire.ServerID) {
 func (c *Core) LinkDown(id wire.ServerID, cause error) {
 	c.peers.remove(id)
 	c.digests.Forget(id)
-	if c.standing.inStep && c.standing.leader == id && c.forwarder.blameUntaken() {
+	if c.standing.inStep && c.standing.leader == id && c.forwarder.blameUntaken(c.log.State().CurrentEpoch) {
 		c.logger.Error("closing all clients, because two leaders in a row were lost with the same requests in hand")
 		c.options.Clients.Dismiss()
 	}

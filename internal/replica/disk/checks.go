@@ -19,19 +19,19 @@ type witnessed struct {
 	durable wire.Zxid
 	epoch   wire.Epoch
 	at      time.Time
-	writing bool
+	writing chore
 }
 
 func (l *Log) renewWitness(now time.Time) {
 	w := &l.witnessed
 	stale := w.durable != l.durable || w.epoch != l.state.CurrentEpoch
 	due := now.Sub(w.at) >= witnessInterval || now.Sub(l.writer.appendedAt) >= idleAfter && !l.writer.running
-	if !stale || !due || w.writing {
+	if !stale || !due || w.writing.underWay() {
 		return
 	}
-	*w = witnessed{durable: l.durable, epoch: l.state.CurrentEpoch, at: now, writing: true}
+	*w = witnessed{durable: l.durable, epoch: l.state.CurrentEpoch, at: now, writing: chore{began: now}}
 	l.StartJob(l.store.Witness, func(err error) {
-		w.writing = false
+		w.writing.end()
 		if err != nil {
 			l.options.Logger.Warn("cannot record how far the log is flushed", "error", err)
 		}

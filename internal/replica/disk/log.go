@@ -171,6 +171,8 @@ func (l *Log) Tick(committed wire.Zxid) {
 	now := l.options.Now()
 	l.markIfIdle(now, committed)
 	l.renewWitness(now)
+	l.writer.marking.watch(now, l.owner)
+	l.witnessed.writing.watch(now, l.owner)
 	l.scrub(now)
 	l.considerPurge()
 	l.expireSenders(now)

@@ -35,6 +35,7 @@ type writer struct {
 	appendedAt  time.Time
 	marked      bool // the log ends in a marker, with markedPoint as its commit point
 	markedPoint wire.Zxid
+	marking     chore
 	maintaining bool
 }
 
@@ -89,11 +90,12 @@ func (l *Log) markIfIdle(now time.Time, committed wire.Zxid) {
 	resting := !w.running && len(w.queued) == 0 && now.Sub(w.appendedAt) >= idleAfter
 	upToDate := w.marked && w.markedPoint == committed
 	if resting && !upToDate {
+		w.marking.began = now
 		l.mark(committed)
 	}
 }
 
 func (l *Log) mark(committed wire.Zxid) {
 	l.writer.marked, l.writer.markedPoint = true, committed
-	l.writer.queue(change{doing: "append to the log", run: func(s *store.Store) error { return s.Log().Mark(committed) }, flushes: true})
+	l.writer.queue(change{doing: "append to the log", run: func(s *store.Store) error { return s.Log().Mark(committed) }, flushes: true, done: l.writer.marking.end})
 }

@@ -122,8 +122,8 @@ func (l *Leader) prepareRequests(p *proposal) (finished int) {
 			case err != nil:
 				l.options.Logger.Error("dropping malformed requests", "origin", b.Origin, "error", err)
 				rest = nil
-			case r.Op == prepare.OpResumeSession:
-				l.prepareResume(p, r)
+			case prepare.IsHandshake(r.Op):
+				l.prepareHandshake(p, r)
 			case r.Op != wire.OpReconfig:
 				p.add(l.preparer.Prepare(p.payload, r, p.next, p.now))
 			case !p.empty():

@@ -56,9 +56,9 @@ func (l *Leader) Hear(report []wire.SessionID) (refused []wire.SessionID) {
 	return refused
 }
 
-// prepareResume takes a handshake for a report, as its connection does. So the
-// session must not expire while the handshake is in flight.
-func (l *Leader) prepareResume(p *proposal, r *prepare.Request) {
+// prepareHandshake takes it for a report, as its connection does. Tracking begins only
+// here: a tree that lags could bring back a session that has been given up since.
+func (l *Leader) prepareHandshake(p *proposal, r *prepare.Request) {
 	added := p.add(l.preparer.Prepare(p.payload, r, p.next, p.now))
 	if owner, timeout := l.preparer.Owner(r.Session); added && owner == r.Conn {
 		l.sessions.Track(r.Session, timeout, l.sessionClock())
@@ -69,9 +69,7 @@ func (l *Leader) prepareResume(p *proposal, r *prepare.Request) {
 func (l *Leader) SessionChanged(txn *tree.Txn) {
 	switch {
 	case txn.Code != wire.OK:
-	case txn.Op == wire.OpCreateSession:
-		l.sessions.Track(txn.Session, txn.Timeout, l.sessionClock())
-	case txn.Op == prepare.OpResumeSession:
+	case prepare.IsHandshake(txn.Op):
 		l.sessions.Touch(txn.Session, l.sessionClock())
 	default:
 		l.sessions.Forget(txn.Session)

@@ -270,3 +270,46 @@ func TestAnswerWithoutALeaseIsCaught(t *testing.T) {
 	}
 	t.Error("no seed broke invariant 7")
 }
+
+func TestLeaderWhoseTreeLagsRevivesNoSession(t *testing.T) {
+	s := calm(membersOf(3, 0))
+	s.batchBytes = 1 // so that the handshake is answered before the close is applied
+	playRunning(t, s, func(w *world) {
+		leader := w.leader()
+		leader.congestedTo = w.now + 1500*time.Millisecond
+		c := w.newClient(600 * time.Millisecond)
+		c.connect(w.others(leader)[0])
+		c.wait()
+		c.connect(leader)
+		w.await("the handshake to be applied", func() bool { return c.greeted })
+		leader.congestedTo = w.now + 100*time.Millisecond
+		w.run(time.Second)
+		w.expect(c.ended, "the session has not expired")
+	})
+}
+
+func TestResumeWithAShorterTimeoutSparesTheOldLease(t *testing.T) {
+	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
+		leader := w.leader()
+		lagging := w.others(leader)[0]
+		first, second := w.newClient(time.Minute), w.newClient(300*time.Millisecond)
+		first.connect(lagging)
+		first.wait()
+		lagging.congestedTo = w.now + time.Second // It does not learn that the session has moved.
+		second.session, second.opened, second.silent = first.session, true, true
+		second.connect(leader)
+		second.wait()
+		w.run(800 * time.Millisecond)
+		w.expect(!w.check.expired[first.session], "the session has expired")
+	})
+}
+
+func TestIdleMemberWithAHungDiskGivesUp(t *testing.T) {
+	playRunning(t, calm(membersOf(3, 0)), func(w *world) {
+		s := w.others(w.leader())[0]
+		w.writeThrough(s)
+		w.settle()
+		s.hungTo = w.now + 4*stallLimit
+		w.expect(w.runUntil(2*stallLimit, func() bool { return !s.progress.Serving }), "it still serves")
+	})
+}

@@ -172,7 +172,7 @@ func (s *server) wake(after time.Duration) {
 // died restarts a member after a planned disk fault, as its supervisor would.
 func (s *server) died(err error) {
 	w := s.world
-	if !errors.Is(err, vfs.ErrHalted) && !errors.Is(err, syscall.EIO) && !(s.rotten && store.IsDamage(err)) {
+	if planned := errors.Is(err, vfs.ErrHalted) || errors.Is(err, syscall.EIO) || s.rotten && store.IsDamage(err); !planned {
 		w.failf("server %d stopped: %v", s.id, err)
 	}
 	w.logf("server %d died: %v", s.id, err)

@@ -105,3 +105,18 @@ func TestRequestIsNotHandedToAThirdLeader(t *testing.T) {
 		w.expect(c.server == nil && !leader.has("/poison"), "a third leader got the request")
 	})
 }
+
+func TestLinkThatBreaksTwiceBlamesNoRequest(t *testing.T) {
+	playRunning(t, calm(membersOf(3, 1)), func(w *world) {
+		origin, leader := w.server(4), w.leader()
+		c := w.writeThrough(origin)
+		c.add("/innocent")
+		for range 2 {
+			w.await("the origin to follow", func() bool { return origin.progress.Serving })
+			w.blocked[route{origin.id, leader.id}] = true
+			w.await("the origin to notice", func() bool { return !origin.progress.Serving })
+			clear(w.blocked)
+		}
+		c.wait()
+	})
+}
