@@ -34,3 +34,24 @@ func TestForcedVoteNeverReusesAnEpoch(t *testing.T) {
 		findInLog(t, absent, path)
 	}
 }
+
+func TestMemberThatAForcedVoteOvertookCompletesAQuorum(t *testing.T) {
+	t.Parallel()
+	c := startSettled(t, 3, nil)
+	stale := leaderOf(t, c)
+	absent, wiped := c.Others(stale)[0], c.Others(stale)[1]
+	connect(t, stale).writeNodes("/common", 5)
+	stale.Kill()
+	forked := connect(t, absent).writeNodes("/forked", 5)
+	killAll(absent, wiped) // The last writes may lack their commit mark.
+	check(t, wiped.Wipe())
+	wiped.Options.Args = forceVote()
+	launch(t, stale, wiped)
+	want := connect(t, stale).userNodes()
+	stopCleanly(t, wiped)
+
+	launch(t, absent)
+	wantNodes(t, want, stale, absent)
+	check(t, absent.Restart(t.Context()))
+	findInLog(t, absent, forked[4])
+}

@@ -120,3 +120,17 @@ func TestTornMemberVotesAfterInitLimit(t *testing.T) {
 	printed.await(`level=WARN msg="[^"]*\bvot`)
 	wantNodes(t, want, c.Servers[:2]...)
 }
+
+func TestRepairAfterAVoteInDoubtDeletesNothing(t *testing.T) {
+	t.Parallel()
+	c, want := tornEnsemble(t, shortInitLimit)
+	torn, damaged := c.Servers[0], c.Servers[1]
+	held := dataFiles(t, damaged.DataDir, "log.")
+	overwrite(t, held[0], 100, []byte(noise(8)))
+	printed := transcribe(t, torn)
+	launch(t, c.Servers...)
+	printed.await("voted without all voters")
+	wantNodes(t, want, c.Servers...)
+	check(t, damaged.Restart(t.Context()))
+	readFile(t, held[0])
+}

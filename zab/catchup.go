@@ -9,9 +9,11 @@ import (
 
 // This file is the learner's side of synchronization.
 
-func (f *follower) truncate(common wire.Zxid) {
-	// What a forced vote gave up may have been answered. A snapshot leaves it on the disk.
-	givenUp := f.leader.role == leading && !era.Same(f.last.Epoch(), f.state.AcceptedEpoch)
+func (f *follower) truncate(common, leaderCommitted wire.Zxid) {
+	// What a later era gave up may have been answered. A snapshot leaves it on the
+	// disk, but a candidate's must hold the common part, which a quorum may yet need.
+	givenUp := !era.Same(f.last.Epoch(), f.state.AcceptedEpoch) &&
+		(f.leader.role == leading || !era.Same(f.last.Epoch(), f.leader.rank.epoch) && leaderCommitted >= common)
 	floor, lookup := BatchEnd{}, Purged
 	if common >= f.committed && !givenUp {
 		floor, lookup = f.host.FindFloor(f.id, common)

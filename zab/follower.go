@@ -72,7 +72,7 @@ func (f *follower) receive(m *message) error {
 	case m.kind == kindNewEpoch && f.phase == Discovery && f.owedPromise == 0:
 		return f.receiveEpoch(wire.Epoch(m.number))
 	case m.kind == kindTrunc && beforeOffer && m.zxid < f.last:
-		f.truncate(m.zxid)
+		f.truncate(m.zxid, m.committed)
 	case m.kind == kindSnap && beforeOffer:
 		f.fetch()
 	case m.kind == kindNewLeader && beforeOffer && m.zxid == f.last:

@@ -14,7 +14,7 @@ const (
 
 	// From the leader.
 	kindNewEpoch  // number: the epoch
-	kindTrunc     // zxid: cut everything after it
+	kindTrunc     // zxid: cut everything after it; committed
 	kindSnap      //
 	kindProposal  // previous, first, zxid, committed, payload
 	kindCommit    // committed

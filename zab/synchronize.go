@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/era"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -91,7 +92,7 @@ func (l *leader) match(p *peer) (how Method, decided bool) {
 		return Diff, true
 	}
 	p.learner.stage = rewinding
-	l.tell(p, message{kind: kindTrunc, zxid: common})
+	l.tell(p, message{kind: kindTrunc, zxid: common, committed: l.committed})
 	if common == l.last {
 		return Trunc, true
 	}
@@ -103,10 +104,10 @@ func (l *leader) sendSnap(p *peer) {
 	l.tell(p, message{kind: kindSnap})
 }
 
-// overrule handles a learner that has committed what the leader lacks. That
-// takes an operator who forced a vote, or a candidate that has been overtaken.
+// overrule handles a learner that may have committed what the leader lacks. That
+// takes a later era, or a candidate that has been overtaken.
 func (l *leader) overrule(p *peer) error {
-	if l.phase != Broadcast {
+	if l.phase != Broadcast && era.Same(p.learner.position.Epoch(), l.initial.epoch) {
 		return errors.New("it has committed more than this candidate holds")
 	}
 	l.sendSnap(p)

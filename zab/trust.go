@@ -49,7 +49,12 @@ func (n *Node) missesVoter() bool {
 	})
 }
 
-func (n *Node) withholdsVote() bool { return n.inDoubt() && n.missesVoter() }
+// missesHistory also counts a voter that has lost its data, and may hold more in quarantine.
+func (n *Node) missesHistory() bool {
+	return n.missesVoter() || slices.ContainsFunc(n.peers, func(p *peer) bool { return p.repairing && n.members.isVoter(p.id) })
+}
+
+func (n *Node) withholdsVote() bool { return n.inDoubt() && n.missesHistory() }
 
 // doubtForbids reports whether the member may not yet help a candidate of this rank.
 func (n *Node) doubtForbids(candidate rank) bool {
@@ -69,9 +74,10 @@ func (n *Node) forcedToBlank() bool { return n.last == 0 && n.overridesLoss() }
 // castVote is called when the member stands, or follows a candidate. The lost
 // members may have used epochs that nobody here remembers, so a forced vote asks
 // for one in the next era, at a random place in case there was another like it.
+// A vote in doubt does too, so that whoever holds what it gives up keeps that.
 func (n *Node) castVote() {
-	n.votedInDoubt = n.state.Doubtful && n.members.isVoter(n.id) && n.missesVoter()
-	if n.epochFloor == 0 && n.overridesLoss() {
+	n.votedInDoubt = n.state.Doubtful && n.condition != repairing && n.members.isVoter(n.id) && n.missesHistory()
+	if n.epochFloor == 0 && (n.overridesLoss() || n.votedInDoubt) {
 		n.epochFloor = era.Next(n.highestEpoch()) + wire.Epoch(n.config.Seed>>32)%(era.Length/2)
 	}
 }

@@ -13,16 +13,18 @@ const (
 	remedyDisk  = "check the disk and its volume"
 	remedyStart = "start the unreachable servers, or mend the network to them"
 	remedyMend  = "stop the members and run zabractl mend on their data directories"
-	remedyForce = remedyMend + "; only if their data is gone for good, start them once with zabra.forceVote=true, which gives up the writes that only they held"
+	remedyForce = remedyMend + "; only if their data is gone for good, start them once with zabra.forceVote=true, which gives up the writes that no running member holds"
 	remedyBlank = "start a member that kept its data, or " + remedyMend + ", or restore a backup"
 )
 
 // waiting tells an operator why a looking member has no leader, and what to do if waiting is not enough.
 func (n *Node) waiting() (goal, remedy string) {
-	if n.missesVoter() {
+	switch {
+	case n.missesVoter() && n.tooManyLost():
+		remedy = remedyStart + ", since they may hold the most; then " + remedyForce
+	case n.missesVoter():
 		remedy = remedyStart
-	}
-	if n.tooManyLost() {
+	case n.tooManyLost():
 		remedy = remedyForce
 	}
 	switch founder := n.betterFounder(); {

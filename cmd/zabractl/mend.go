@@ -66,7 +66,8 @@ func explainMending(r store.MendResult) string {
 	case r.Err != nil:
 		return "Its data is kept. The cause: " + r.Err.Error()
 	case r.Outcome == store.MendedWithoutVote:
-		return "Its epochs were lost, so it does not vote until a leader has repaired it. If no majority can vote, use forceVote on the member with the latest zxid"
+		return "Its epochs were lost, so it does not vote until a leader has repaired it. " +
+			"If no majority can vote, start the member with the latest zxid alone, with forceVote and without server lines, and grow it again"
 	case r.Outcome == store.LeftAlone:
 		return "It is repairing, and has nothing newer of the present era to bring back"
 	case r.Doubtful:

@@ -1,5 +1,5 @@
-// Package era groups epochs. Elections count up within an era, and a forced vote
-// or a restore jumps to a later one. So a history from an earlier era may hold
+// Package era groups epochs. Elections count up within an era, and a forced or doubtful
+// vote or a restore jumps to a later one. So a history from an earlier era may hold
 // answered writes that the present one lacks.
 package era
 

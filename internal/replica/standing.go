@@ -50,7 +50,7 @@ func (c *Core) warnOfRisks() {
 	}
 	c.standing.warned = true
 	if c.node.Status().VotedInDoubt {
-		c.logger.Warn("this server voted without all voters, although its log had a torn end; a write that only it and an absent one held is lost")
+		c.logger.Warn("this server voted without all voters, although its log had a torn end; a write that only it and an absent or damaged one held is given up, and stays in quarantine there")
 	}
 	if epoch := c.log.State().CurrentEpoch; c.options.ForceVote && !era.Same(epoch, c.standing.inStepAt.Epoch()) {
 		c.logger.Warn("a forced vote has given up any write after this zxid; a member that returns with some keeps them in quarantine", "zxid", c.standing.inStepAt, "epoch", epoch)

@@ -43,7 +43,8 @@ type marker struct {
 
 // replacedBy reports whether a member with this state has all that the history held.
 func (m marker) replacedBy(s State) bool {
-	return !s.Repairing && !m.pinned && era.Same(m.accepted, s.AcceptedEpoch) && !differentEnsembles(m.ensemble, s.Ensemble)
+	ofUnknownEnsemble := m.ensemble == 0 && m.last != 0
+	return !s.Repairing && !m.pinned && !ofUnknownEnsemble && era.Same(m.accepted, s.AcceptedEpoch) && !differentEnsembles(m.ensemble, s.Ensemble)
 }
 
 // differentEnsembles takes 0 for an id that is not known.

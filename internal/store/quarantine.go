@@ -12,7 +12,7 @@ import (
 
 const (
 	leftByRepair   = "it was left behind by a repair"
-	givenUpByForce = "it may hold writes that a forced vote gave up"
+	givenUpByForce = "it may hold writes that a forced or doubtful vote gave up"
 )
 
 // Quarantine describes a history that is out of use, and kept because it may

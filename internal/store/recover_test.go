@@ -248,7 +248,11 @@ func TestRepair(t *testing.T) {
 				t.Error("the old data went before the repair was over")
 			}
 			check(s.SetState(State{}))
-			if found := must(s.dirs.takeInventory()); len(found.logs) != 1 || len(found.snapshots) != 1 {
+			histories := 2 // Without a state record, nothing shows that the repair came from the same ensemble.
+			if name == "log" {
+				histories = 1
+			}
+			if found := must(s.dirs.takeInventory()); len(found.logs) != histories || len(found.snapshots) != histories {
 				t.Errorf("histories left: %v", found)
 			}
 		})
