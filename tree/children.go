@@ -2,11 +2,18 @@ package tree
 
 import (
 	"iter"
+	"sync/atomic"
 
 	"github.com/google/btree"
 )
 
 const childIndexDegree = 32
+
+// childIndex is the children of a node that has some.
+type childIndex struct {
+	btree.BTreeG[*node]
+	listing atomic.Pointer[listing]
+}
 
 func pathLess(a, b *node) bool { return a.path() < b.path() }
 
@@ -27,15 +34,29 @@ func (n *node) numChildren() int {
 func (t *Tree) addChild(parent, child *node) {
 	if parent.children == nil {
 		parent.ownTraits()
-		parent.children = btree.NewWithFreeListG(childIndexDegree, pathLess, t.freeList)
+		parent.children = &childIndex{BTreeG: *btree.NewWithFreeListG(childIndexDegree, pathLess, t.freeList)}
 	}
 	parent.children.ReplaceOrInsert(child)
+	if l := parent.children.listingToChange(); l != nil {
+		l.insert(child.path()[nameOffset(parent.path()):])
+	}
 }
 
 func (n *node) removeChild(child *node) {
 	if n.children.Delete(child); n.children.Len() == 0 {
 		n.children = nil
+	} else if l := n.children.listingToChange(); l != nil {
+		l.remove(child.path()[nameOffset(n.path()):])
 	}
+}
+
+func (x *childIndex) listingToChange() *listing {
+	l := x.listing.Load()
+	if l != nil && !l.worthChanging(x.Len()) {
+		x.listing.Store(nil)
+		return nil
+	}
+	return l
 }
 
 // eachDescendant is for those who hold the apply lock.

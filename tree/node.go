@@ -4,8 +4,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/btree"
-
 	"github.com/zabra/zabra/wire"
 )
 
@@ -63,9 +61,9 @@ type node struct {
 // had neither a child nor a setACL shares the traits of its ACL.
 type traits struct {
 	acl      *sharedACL
-	children *btree.BTreeG[*node] // nil when there are none
-	pzxid    wire.Zxid            // unused when shared: it is the node's czxid
-	lifetime int64                // the owner of an Ephemeral, the TTL in ms of an Expiring
+	children *childIndex // nil when there are none
+	pzxid    wire.Zxid   // unused when shared: it is the node's czxid
+	lifetime int64       // the owner of an Ephemeral, the TTL in ms of an Expiring
 	created  int32
 	aversion int32
 	kind     Kind

@@ -57,6 +57,9 @@ func (v View) NumChildren() int { return v.node.numChildren() }
 // AppendChildren appends the children's names, in byte order, as a Jute vector.
 func (v View) AppendChildren(b []byte) []byte {
 	b = wire.AppendInt32(b, int32(v.NumChildren()))
+	if l := v.node.listing(); l != nil {
+		return l.appendTo(b)
+	}
 	if v.node.children != nil {
 		offset := nameOffset(v.node.path())
 		v.node.children.Ascend(func(child *node) bool {
@@ -65,6 +68,25 @@ func (v View) AppendChildren(b []byte) []byte {
 		})
 	}
 	return b
+}
+
+// ChildrenSize returns the bytes that AppendChildren adds, if that is quick. If it
+// is not, take Children, and encode those after Release.
+func (v View) ChildrenSize() (bytes int, quick bool) {
+	if l := v.node.listing(); l != nil {
+		return lengthSize + l.bytes, true
+	}
+	if v.NumChildren() >= minListedChildren {
+		return 0, false
+	}
+	if bytes = lengthSize; v.node.children != nil {
+		offset := nameOffset(v.node.path())
+		v.node.children.Ascend(func(child *node) bool {
+			bytes += lengthSize + int(child.pathLen) - offset
+			return true
+		})
+	}
+	return bytes, true
 }
 
 // Children freezes the set of children, in constant time. It outlives the view.

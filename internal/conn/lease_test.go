@@ -26,7 +26,7 @@ func (m *testMember) confirmHeld() {
 }
 
 func TestRepliesWaitForTheLease(t *testing.T) {
-	const many = 2 * fewChildren // which are encoded in the background
+	const many = 17_000 // which are encoded in the background
 	for name, test := range map[string]struct {
 		before []call
 		held   call
@@ -128,7 +128,7 @@ func TestReplyToCloseNeedsNoLease(t *testing.T) {
 
 func TestClientThatTheServerSilencesIsReported(t *testing.T) {
 	m, c := newMember(t)
-	c.send(set("/a", "1"), children("/"))
+	c.send(set("/a", "1"), call{name: "getACL", op: wire.OpGetACL, body: syncRoot.body})
 	for range 3 {
 		if !slices.Contains(m.leases.Collect().Sessions(), c.session.Session) {
 			t.Fatal("its session is left to expire")

@@ -11,6 +11,9 @@ import (
 // One small request could otherwise name a large node 50,000 times.
 const multiReadFrames = 32
 
+// smallMultiRead is the largest request that may wait in the pending queue: about 50 paths.
+const smallMultiRead = 2 << 10
+
 // readPartSize is about what a readPart holds until its reply is encoded, even one that found nothing.
 const readPartSize = 160
 
@@ -22,6 +25,7 @@ type readPart struct {
 	data     []byte
 	stat     wire.Stat
 	children tree.ChildSet
+	names    []byte // in place of children, if they were quick to encode
 }
 
 func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
@@ -37,7 +41,10 @@ func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
 	return parts, d.Err() == nil
 }
 
-// multiRead only takes references while the tree stands still; encoding comes later.
+// copiedNames is the size of reply from which a multiRead copies no more lists of children.
+const copiedNames = 256 << 10
+
+// multiRead does little but take references while the tree stands still; encoding comes later.
 func (c *Conn) multiRead(r request) bool {
 	parts, ok := decodeMultiRead(r.body)
 	if !ok {
@@ -47,7 +54,7 @@ func (c *Conn) multiRead(r request) bool {
 	c.tree.Freeze(func() {
 		estimate := 0
 		for i := range parts {
-			estimate += readPartSize + len(parts[i].path) + c.capture(&parts[i])
+			estimate += readPartSize + len(parts[i].path) + c.capture(&parts[i], estimate < copiedNames)
 		}
 		zxid := c.tree.Applied()
 		c.out.addEncoded(estimate, func(b []byte) []byte { return c.appendMultiRead(b, r.xid, zxid, parts) })
@@ -55,7 +62,7 @@ func (c *Conn) multiRead(r request) bool {
 	return true
 }
 
-func (c *Conn) capture(part *readPart) (estimate int) {
+func (c *Conn) capture(part *readPart, mayCopy bool) (estimate int) {
 	node := c.tree.View(part.path)
 	defer node.Release()
 	switch part.code = c.access(&node, wire.PermRead); {
@@ -64,10 +71,14 @@ func (c *Conn) capture(part *readPart) (estimate int) {
 	case part.op == wire.OpGetData:
 		part.data, part.stat = node.Data(), node.Stat()
 		return dataReplySize(part.data)
-	default:
-		part.children = node.Children()
-		return part.children.Len() * childSizeGuess
+	case mayCopy:
+		if size, quick := c.childrenSize(node); quick {
+			part.names = node.AppendChildren(make([]byte, 0, size+wire.StatSize))
+			return size
+		}
 	}
+	part.children = node.Children()
+	return part.children.Len() * childSizeGuess
 }
 
 func (c *Conn) appendMultiRead(b []byte, xid wire.Xid, zxid wire.Zxid, parts []readPart) []byte {
@@ -94,6 +105,9 @@ func (p *readPart) appendResult(b []byte) []byte {
 	b = wire.AppendMultiHeader(b, p.op, wire.OK)
 	if p.op == wire.OpGetData {
 		return wire.AppendStat(wire.AppendBuffer(b, p.data), &p.stat)
+	}
+	if p.names != nil {
+		return append(b, p.names...)
 	}
 	return appendNames(b, p.children)
 }

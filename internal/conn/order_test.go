@@ -33,6 +33,18 @@ func TestReadSeesTheWriteBeforeItAndNotTheNext(t *testing.T) {
 	c.expect("set", "get 2")
 }
 
+func TestListingsBetweenWritesHoldNoneUp(t *testing.T) {
+	m, c := newMember(t)
+	child, multiRead := create("/a/", wire.ModeSequential), call{name: "multiRead", op: wire.OpMultiRead, body: wire.AppendMultiEnd(nil)}
+	c.send(child, children("/a"), multiRead, child, children("/a"))
+	if m.applyNext(); len(m.submitted) == 0 {
+		t.Fatal("the next write has waited")
+	}
+	c.expect(child.name, "1 children", "multiRead")
+	m.applyNext()
+	c.expect(child.name, "2 children")
+}
+
 func TestReadBehindASyncSeesWhatCameBeforeItsAnswer(t *testing.T) {
 	m, c := newMember(t)
 	c.send(syncRoot, get("/a"), set("/a", "2"))
@@ -92,9 +104,7 @@ func TestOtherRequestsWaitForAnEmptyQueue(t *testing.T) {
 	for _, waits := range []call{
 		{name: "getACL", op: wire.OpGetACL, body: root},
 		{name: "addWatch", op: wire.OpAddWatch, body: wire.AppendInt32(root, int32(wire.AddPersistent))},
-		{name: "multiRead", op: wire.OpMultiRead, body: wire.AppendMultiEnd(nil)},
 		{name: "getEphemerals", op: wire.OpGetEphemerals, body: root},
-		{name: "2 children", op: wire.OpGetChildren, body: children("/").body},
 	} {
 		t.Run(waits.op.String(), func(t *testing.T) {
 			m, c := newMember(t)

@@ -150,13 +150,17 @@ func (o *outbox) addData(xid wire.Xid, zxid wire.Zxid, data []byte, stat *wire.S
 
 func dataReplySize(data []byte) int { return wire.ReplyHeaderSize + 4 + len(data) + wire.StatSize }
 
-// addEncoded queues the frame that encode appends. If it is estimated to be
-// large it only takes its place now, and is encoded away from every lock.
+// addEncoded queues the frame that encode appends: at once, if it is estimated to be small.
 func (o *outbox) addEncoded(estimate int, encode func([]byte) []byte) {
-	if estimate <= segmentSize {
+	if estimate <= segmentSize && !o.full() {
 		o.end(encode(o.begin()))
-		return
+	} else {
+		o.addPromise(estimate, encode)
 	}
+}
+
+// addPromise only takes a frame's place now. It is encoded in its turn, away from every lock.
+func (o *outbox) addPromise(estimate int, encode func([]byte) []byte) {
 	o.mu.Lock()
 	o.push(segment{encode: func() []byte { return encode(nil) }, size: estimate})
 	o.unlock()

@@ -1,7 +1,6 @@
 package conn
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/zabra/zabra/internal/watch"
@@ -87,78 +86,12 @@ func (c *Conn) exists(r *request) {
 	c.endReply(b, start)
 }
 
-const (
-	// fewChildren is the longest list that is encoded under its shard's lock.
-	fewChildren = 512
-	// childSizeGuess stands in for the size of a name that has not been looked at.
-	childSizeGuess = 160
-)
-
-func (c *Conn) getChildren(r request) {
-	path, watched, ok := watchedPath(r.body)
-	if !ok {
-		c.reply(r.xid, wire.ErrMarshalling)
-		return
-	}
-	node := c.tree.View(path)
-	defer node.Release()
-	code := c.access(&node, wire.PermRead)
-	if code == wire.OK && watched {
-		code = c.watch(path, watch.Child)
-	}
-	if code != wire.OK {
-		c.reply(r.xid, code)
-		return
-	}
-	list := childList{op: r.op, stat: node.Stat()}
-	if node.NumChildren() <= fewChildren {
-		b, start := c.beginReply(r.xid, wire.OK)
-		c.out.end(c.endChildList(node.AppendChildren(b), start, &list, path))
-		return
-	}
-	c.getManyChildren(r.xid, list, strings.Clone(path), node.Children())
-}
-
-// childList is what follows the names in a reply to getChildren.
-type childList struct {
-	op   wire.Op
-	stat wire.Stat
-}
-
-func (c *Conn) getManyChildren(xid wire.Xid, list childList, path string, children tree.ChildSet) {
-	zxid := c.tree.Applied()
-	c.out.addEncoded(children.Len()*childSizeGuess, func(b []byte) []byte {
-		b, start := wire.BeginReply(b, xid, zxid, wire.OK)
-		return c.endChildList(appendNames(b, children), start, &list, path)
-	})
-}
-
-func (c *Conn) endChildList(b []byte, start int, list *childList, path string) []byte {
-	if list.op == wire.OpGetChildren2 {
-		b = wire.AppendStat(b, &list.stat)
-	}
-	return c.endLargeFrame(b, start, path)
-}
-
 // endLargeFrame ends a reply that has no bound of its own.
 func (c *Conn) endLargeFrame(b []byte, start int, path string) []byte {
 	if size := len(b) - start - wire.FramePrefixSize; size > wire.DefaultMaxFrame {
 		c.logLargeReply(path, size)
 	}
 	return wire.EndFrame(b, start)
-}
-
-func appendNames(b []byte, children tree.ChildSet) []byte {
-	b = wire.AppendInt32(b, int32(children.Len()))
-	start, done := len(b), 0
-	for name := range children.All() {
-		b = wire.AppendString(b, name)
-		// Growing step by step would touch five times the memory. The first names tell the size of the rest.
-		if done++; done == fewChildren {
-			b = slices.Grow(b, min((len(b)-start)/done+1, childSizeGuess)*children.Len())
-		}
-	}
-	return b
 }
 
 func (c *Conn) getACL(r request) {

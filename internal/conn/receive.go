@@ -173,33 +173,48 @@ func (c *Conn) dispatch(r *request) bool {
 		return true
 	}
 	switch r.op {
-	case wire.OpGetData, wire.OpExists, wire.OpPing:
-		if c.pending.len() > 0 {
-			return c.deferRead(r)
-		}
-		c.answerRead(r)
 	case wire.OpSetData, wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL,
 		wire.OpDelete, wire.OpSetACL, wire.OpMulti, wire.OpReconfig, wire.OpCloseSession:
 		return c.write(r)
 	case wire.OpSync:
 		return c.sync(r)
+	}
+	switch cheap := r.isCheapRead(); {
+	case cheap && c.pending.len() > 0:
+		return c.deferRead(r)
+	case cheap:
+		c.answerRead(r)
+	case !c.awaitIdle():
+		return false
 	default:
-		if !c.awaitIdle() {
-			return false
-		}
 		c.answerAlone(*r)
 	}
 	c.answered++
 	return true
 }
 
-// answerRead runs a read so cheap that the applier may do it between two writes.
+// isCheapRead reports whether the applier may run it between two writes.
+func (r *request) isCheapRead() bool {
+	switch r.op {
+	case wire.OpGetData, wire.OpExists, wire.OpPing, wire.OpGetChildren, wire.OpGetChildren2:
+		return true
+	case wire.OpMultiRead:
+		return len(r.body) <= smallMultiRead
+	}
+	return false
+}
+
+// answerRead runs a cheap read, or answers a sync.
 func (c *Conn) answerRead(r *request) {
 	switch r.op {
 	case wire.OpGetData:
 		c.getData(r)
 	case wire.OpExists:
 		c.exists(r)
+	case wire.OpGetChildren, wire.OpGetChildren2:
+		c.getChildren(r)
+	case wire.OpMultiRead:
+		c.multiRead(*r)
 	case wire.OpPing:
 		c.reply(wire.XidPing, wire.OK)
 	case wire.OpSync:
@@ -210,8 +225,6 @@ func (c *Conn) answerRead(r *request) {
 // answerAlone runs any other request that needs no leader, with nothing pending.
 func (c *Conn) answerAlone(r request) {
 	switch r.op {
-	case wire.OpGetChildren, wire.OpGetChildren2:
-		c.getChildren(r)
 	case wire.OpGetACL:
 		c.getACL(r)
 	case wire.OpAddWatch:
