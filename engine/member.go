@@ -54,7 +54,7 @@ func (c clients) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
 func (s *Server) storeOptions() store.Options {
 	c := s.config.Storage
 	return store.Options{
-		DataDir: c.DataDir, LogDir: c.LogDir, SegmentSize: c.SegmentSize, NoSync: !c.Sync,
+		DataDir: c.DataDir, LogDir: c.LogDir, SegmentSize: c.SegmentSize, SmallBatch: c.SmallBatch, NoSync: !c.Sync,
 		Codec: snapshot.NewCodec(c.ZstdLevel), KeepSnapshots: c.KeepSnapshots, KeepAll: c.KeepAll, Logger: s.logger,
 	}
 }

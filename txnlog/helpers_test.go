@@ -23,7 +23,7 @@ func check(err error) {
 }
 
 func tiny(disk vfs.FS) Options {
-	return Options{FS: disk, Dir: "/log", ID: 0x1122334455667788, SegmentSize: 512}
+	return Options{FS: disk, Dir: "/log", ID: 0x1122334455667788, SegmentSize: 512, SmallBatch: 100}
 }
 
 // batchAfter returns count transactions of an epoch, in a payload without zeros.

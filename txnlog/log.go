@@ -47,6 +47,9 @@ type Options struct {
 	// SegmentSize is the size in bytes of a new segment; 0 means 16 MiB.
 	// The first has at most 1 MiB, and a larger batch gets one of its own.
 	SegmentSize int64
+	// SmallBatch is the size in bytes below which a record is written with a system
+	// call, and not stored in the mapping. That spares its flush a page fault.
+	SmallBatch int64
 	// NoSync makes Sync return without flushing. Batches then survive the death
 	// of the process, but a power cut may take the newest of them.
 	NoSync bool
@@ -80,6 +83,7 @@ type Log struct {
 	truncations int
 	err         error
 	header      [recordHeaderSize]byte
+	small       []byte // scratch
 }
 
 func newLog(o Options) *Log {
@@ -170,7 +174,7 @@ func (l *Log) write(r record, payload []byte) error {
 	}
 	r.flushed = max(s.flushed, segmentHeaderSize)
 	r.encode(l.header[:], &s.segmentHeader, s.tail, payload)
-	if err := s.file.mapping.Store(s.tail.offset, l.header[:], payload); err != nil {
+	if err := l.put(s, payload); err != nil {
 		return l.fail(err)
 	}
 	l.committed = r.committed
@@ -178,6 +182,16 @@ func (l *Log) write(r record, payload []byte) error {
 	s.tail = r.after(s.tail)
 	s.index = s.index.extend(s.tail)
 	return nil
+}
+
+// put adds l.header and the payload at the tail.
+func (l *Log) put(s *segment, payload []byte) error {
+	if int64(recordHeaderSize+len(payload)) >= l.options.SmallBatch {
+		return s.file.mapping.Store(s.tail.offset, l.header[:], payload)
+	}
+	l.small = append(append(l.small[:0], l.header[:]...), payload...)
+	_, err := s.file.WriteAt(l.small, s.tail.offset)
+	return err
 }
 
 // fail stops the log for good. The caller holds mu.

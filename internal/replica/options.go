@@ -98,7 +98,7 @@ type Options struct {
 	MaxBatch   int           // with FlushDelay, this many waiting transactions flush at once (no limit)
 	SlowFlush  time.Duration // a longer flush is logged (1 s)
 
-	SnapCount     int           // a snapshot starts after 50-100% of this many transactions (100,000)
+	SnapCount     int           // a snapshot starts after 50-100% of this many transactions; 0 goes by the size of the log
 	SnapBytes     int64         // or of this many bytes of log (4 GiB; negative for no limit)
 	KeepAll       bool          // never purge old snapshots and log; the same as Store.KeepAll
 	ScrubInterval time.Duration // between two passes over the files (never)
@@ -137,7 +137,6 @@ func (o Options) withDefaults() Options {
 	o.SyncTimeout = cmp.Or(o.SyncTimeout, 5*o.Tick)
 	o.MaxBatch = cmp.Or(o.MaxBatch, math.MaxInt)
 	o.SlowFlush = cmp.Or(o.SlowFlush, time.Second)
-	o.SnapCount = cmp.Or(o.SnapCount, 100_000)
 	o.SnapBytes = cmp.Or(o.SnapBytes, 4<<30)
 	o.ReapInterval = cmp.Or(o.ReapInterval, time.Minute)
 	o.ReapPerMinute = cmp.Or(o.ReapPerMinute, 10_000)

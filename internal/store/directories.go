@@ -44,7 +44,7 @@ func (d *directories) snapshotDir(id historyID) string {
 func (d *directories) logOptions(id historyID) txnlog.Options {
 	return txnlog.Options{
 		FS: d.FS, Dir: filepath.Join(d.logRoot(), id.String()), ID: id.store + id.number,
-		SegmentSize: d.SegmentSize, NoSync: d.NoSync, Logger: d.Logger,
+		SegmentSize: d.SegmentSize, SmallBatch: d.SmallBatch, NoSync: d.NoSync, Logger: d.Logger,
 	}
 }
 

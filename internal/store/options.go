@@ -45,6 +45,7 @@ type Options struct {
 	LogDir  string // defaults to DataDir
 
 	SegmentSize int64 // in bytes; 0 is 16 MiB
+	SmallBatch  int64 // as in txnlog.Options
 	NoSync      bool
 
 	Codec         *snapshot.Codec // nil is the fastest level

@@ -157,8 +157,9 @@ func (m *osMapping) Sync(from, to int64) error {
 	if err := m.data[pageStart(from):to].Flush(); err != nil {
 		return pathError("msync", m.file.Name(), err)
 	}
-	if runtime.GOOS == "darwin" {
-		return m.file.Sync() // Only F_FULLFSYNC empties the drive's cache.
+	if runtime.GOOS != "linux" {
+		// Only there does msync cover WriteAt too, and on macOS only F_FULLFSYNC empties the drive's cache.
+		return m.file.Sync()
 	}
 	return nil
 }

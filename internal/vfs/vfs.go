@@ -66,7 +66,7 @@ type File interface {
 type Mapping interface {
 	// Store copies head and then body to offset. A fault becomes an error.
 	Store(offset int64, head, body []byte) error
-	// Sync makes the range [from, to) durable.
+	// Sync makes the range [from, to) durable, whether Store or WriteAt changed it.
 	Sync(from, to int64) error
 	// Release takes the range out of the process's resident memory. Its
 	// contents are kept.

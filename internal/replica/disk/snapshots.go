@@ -18,10 +18,11 @@ type SnapshotInfo struct {
 
 // snapshots decides when to take one. One runs at a time.
 type snapshots struct {
-	// Applied since the last one began, and how much starts the next.
-	txns, txnLimit   int
-	bytes, byteLimit int64
-	wanted           bool
+	// Applied since the last one began.
+	txns   int
+	bytes  int64
+	share  float64 // of each limit, from a half to all
+	wanted bool
 	// healing wants one as soon as the tree has reached healAt, to replace damaged files.
 	healing bool
 	healAt  wire.Zxid
@@ -36,10 +37,24 @@ type snapshots struct {
 }
 
 // planSnapshot picks the limits at random, so that members do not start together.
-func (l *Log) planSnapshot() {
-	share := 0.5 + l.options.Random.Float64()/2
-	l.snapshots.txnLimit = max(1, int(share*float64(l.options.SnapCount)))
-	l.snapshots.byteLimit = int64(share * float64(l.options.SnapBytes))
+func (l *Log) planSnapshot() { l.snapshots.share = 0.5 + l.options.Random.Float64()/2 }
+
+// hasGrownEnough goes by the tree's size unless a count is set. Snapshots then cost a
+// fixed share of the writes, and a restart replays a log that is shorter than the tree.
+func (l *Log) hasGrownEnough(t *tree.Tree) bool {
+	const leastLog, statBytes = 64 << 20, 64
+	s, o := &l.snapshots, &l.options
+	switch {
+	case o.SnapBytes > 0 && float64(s.bytes) >= s.share*float64(o.SnapBytes):
+		return true
+	case o.SnapCount > 0:
+		return s.txns >= max(1, int(s.share*float64(o.SnapCount)))
+	case s.bytes < leastLog:
+		return false
+	}
+	counts := t.Counts()
+	treeBytes := counts.Bytes + statBytes*int64(counts.Nodes)
+	return float64(s.bytes) >= (0.5+s.share)*float64(max(leastLog, treeBytes/2))
 }
 
 // LastSnapshot describes the newest one.
@@ -59,7 +74,7 @@ func (l *Log) ConsiderSnapshot(t *tree.Tree) {
 	if s.healing && l.tail.applied >= s.healAt {
 		s.healing, s.wanted = false, true
 	}
-	due := s.wanted || s.txns >= s.txnLimit || s.byteLimit > 0 && s.bytes >= s.byteLimit
+	due := s.wanted || l.hasGrownEnough(t)
 	// While the history is being replaced, this tree could end up in the new one.
 	if !due || s.begun > s.ended || l.replacing {
 		return

@@ -145,7 +145,7 @@ func (c *checker) checkEpoch(s *server) {
 	// The candidate stores the epoch before any learner can.
 	if _, known := c.initial[now.Epoch]; !known {
 		c.initial[now.Epoch] = now.Appended
-		for c.initial[now.Epoch].Epoch() == now.Epoch && c.initial[now.Epoch] != 0 {
+		for c.initial[now.Epoch].Epoch() >= now.Epoch && c.initial[now.Epoch] != 0 {
 			c.initial[now.Epoch] = c.batches[c.initial[now.Epoch]].previous
 		}
 	}

@@ -54,7 +54,7 @@ func (w *world) addServer(file member.Config) *server {
 func (s *server) storeOptions() store.Options {
 	w := s.world
 	return store.Options{
-		FS: s.disk, DataDir: dataDir, SegmentSize: w.segmentSize, KeepSnapshots: w.keepSnapshots, NoSync: w.bug == ackBeforeFlush,
+		FS: s.disk, DataDir: dataDir, SegmentSize: w.segmentSize, SmallBatch: w.segmentSize / 8, KeepSnapshots: w.keepSnapshots, NoSync: w.bug == ackBeforeFlush,
 		Codec: w.codec, Loaders: 1, Tree: tree.Options{Shards: 2, Seed: 1, PieceSize: 200}, ID: w.random.Uint64() | 1,
 	}
 }

@@ -146,7 +146,8 @@ type Storage struct {
 	MaxBatch        int // 0 is no limit
 	SlowFlush       time.Duration
 	SegmentSize     int64
-	SnapCount       int
+	SmallBatch      int64
+	SnapCount       int   // 0 if it is not set
 	SnapBytes       int64 // negative for no limit
 	ZstdLevel       int
 	KeepSnapshots   int
