@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 )
 
+// keptBuffer has room for the largest usual request, which would otherwise regrow one each time.
+const keptBuffer = 4 << 20
+
 // buffers lends storage to connections for only as long as they hold bytes.
 type buffers struct{ pool sync.Pool }
 
@@ -17,7 +20,7 @@ func (b *buffers) get() *bytes.Buffer {
 }
 
 func (b *buffers) put(buffer *bytes.Buffer) {
-	if buffer.Cap() <= 4*readSize {
+	if buffer.Cap() <= keptBuffer {
 		buffer.Reset()
 		b.pool.Put(buffer)
 	}

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -33,14 +34,17 @@ func (b *blob) init(path string, data []byte) uint32 {
 }
 
 func (b *blob) store(path string, data []byte) uint32 {
-	both := make([]byte, len(path)+len(data))
-	copy(both[copy(both, path):], data)
+	var joined strings.Builder // which, unlike make, does not clear the memory first
+	joined.Grow(len(path) + len(data))
+	joined.WriteString(path)
+	joined.Write(data)
+	both := joined.String()
 	b.dataLen = int32(len(data))
 	if data == nil {
 		b.dataLen = nullData
 	}
-	b.start.Store(unsafe.SliceData(both))
-	return uint32(xxhash.Sum64(both))
+	b.start.Store(unsafe.StringData(both))
+	return uint32(xxhash.Sum64String(both))
 }
 
 // path shares the blob's memory: whoever keeps it keeps the data alive too.

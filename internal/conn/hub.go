@@ -28,13 +28,13 @@ type Replica interface {
 
 // Hub holds all of a server's client connections. It implements replica.Clients.
 type Hub struct {
-	options Options
-	logger  *slog.Logger // drops a message that repeats too often
-	replica Replica
-	started time.Time // when the hub's clock read 0
-	watches *watch.Table
-	buffers bufferPool
-	meters  []meter
+	options              Options
+	logger               *slog.Logger // drops a message that repeats too often
+	replica              Replica
+	started              time.Time // when the hub's clock read 0
+	watches              *watch.Table
+	buffers, submissions bufferPool
+	meters               []meter
 
 	outputLimit int64
 	readOnlyKey [32]byte
@@ -80,6 +80,8 @@ func NewHub(options Options) *Hub {
 		watches:     watch.NewTable(),
 		meters:      newMeters(),
 		outputLimit: int64(max(1, options.Limits.BufferedBytes.Value/4)),
+		buffers:     bufferPool{largest: 2 * segmentSize},
+		submissions: bufferPool{largest: 2 << 20},
 		stop:        make(chan struct{}),
 		conns:       make(map[tree.ConnID]*Conn),
 		sessions:    make(map[wire.SessionID]*Conn),

@@ -24,7 +24,10 @@ const (
 // buffer is a pooled byte slice. An idle connection holds none.
 type buffer struct{ bytes []byte }
 
-type bufferPool struct{ pool sync.Pool }
+type bufferPool struct {
+	pool    sync.Pool
+	largest int // that is kept
+}
 
 func (p *bufferPool) get() *buffer {
 	if b, ok := p.pool.Get().(*buffer); ok {
@@ -34,7 +37,7 @@ func (p *bufferPool) get() *buffer {
 }
 
 func (p *bufferPool) put(b *buffer) {
-	if cap(b.bytes) <= 2*segmentSize {
+	if cap(b.bytes) <= p.largest {
 		b.bytes = b.bytes[:0]
 		p.pool.Put(b)
 	}

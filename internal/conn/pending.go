@@ -141,7 +141,7 @@ func (c *Conn) answerWriteLocally(r *request, code wire.Code) bool {
 // forward adds to the writes that submit hands over at the end of this Receive.
 func (c *Conn) forward(op wire.Op, identities, body []byte) {
 	if c.submission == nil {
-		c.submission = c.hub.buffers.get()
+		c.submission = c.hub.submissions.get()
 	}
 	c.submission.bytes = prepare.AppendRequest(c.submission.bytes, &prepare.Request{
 		Session: c.session, Conn: c.id, Seq: c.seq, Op: op, Identities: identities, Body: body,
@@ -155,7 +155,7 @@ func (c *Conn) submit() {
 	}
 	if c.submission != nil {
 		c.hub.replica.Submit(c.submission.bytes)
-		c.hub.buffers.put(c.submission)
+		c.hub.submissions.put(c.submission)
 		c.submission = nil
 	}
 }

@@ -61,10 +61,10 @@ func (p *Preparer) remove(n *pendingNode) {
 }
 
 func (p *Preparer) setData(s *step) wire.Code {
-	if !wire.ValidPath(s.path) {
+	n, code := p.accessible(s.path, wire.PermWrite)
+	if code == wire.ErrNoNode && !wire.ValidPath(s.path) { // A path that exists is valid.
 		return wire.ErrBadArguments
 	}
-	n, code := p.accessible(s.path, wire.PermWrite)
 	if code != wire.OK {
 		return code
 	}

@@ -108,7 +108,7 @@ func TestASessionWithManyEphemeralsClosesInOneTransaction(t *testing.T) {
 	if effects := r.must(c, closeSession).txn.Effects; len(effects) != 100_001 || r.tree.Counts().Nodes != 4 {
 		t.Errorf("%d effects leave %+v", len(effects), r.tree.Counts())
 	}
-	if r.must(r.open(), create("/a")); r.nodes.swollen || cap(r.nodes.undo) > keptRoom || cap(r.nodes.touched.entries) > keptRoom {
+	if r.must(r.open(), create("/a")); len(r.nodes.pending.chains) > leastChains || cap(r.nodes.undo) > keptRoom || cap(r.nodes.touched.entries) > keptRoom {
 		t.Error("the room for the close is still held")
 	}
 }

@@ -35,16 +35,19 @@ type pendingNode struct {
 	nodeState
 	path string
 	zxid wire.Zxid // of the last transaction that looked at it
+
+	// These are the pathTable's.
+	hash uint64
+	next *pendingNode
 }
 
 // overlay is the tree as it will be once all transactions in flight are applied.
 // It holds each path that one of them has looked at, and defers to the tree for the rest.
 type overlay struct {
 	tree    *tree.Tree
-	pending map[string]*pendingNode
+	pending pathTable
 	touched queue[*pendingNode] // once for each transaction that looked
 	spare   []*pendingNode
-	swollen bool // pending has outgrown keptRoom, and a map never shrinks
 
 	zxid wire.Zxid // of the transaction in hand
 	undo []savedState
@@ -65,9 +68,11 @@ func (o *overlay) begin(zxid wire.Zxid) {
 
 // node returns the state of path, for the transaction in hand to read and change.
 func (o *overlay) node(path string) *pendingNode {
-	n := o.pending[path]
+	n, hash := o.pending.find(path)
 	if n == nil {
 		n = o.fetch(path)
+		n.hash = hash
+		o.pending.insert(n)
 	}
 	if n.zxid != o.zxid {
 		n.zxid = o.zxid
@@ -88,14 +93,12 @@ func (o *overlay) fetch(path string) (n *pendingNode) {
 	} else {
 		n.path = strings.Clone(path)
 	}
-	o.pending[n.path] = n
-	o.swollen = o.swollen || len(o.pending) > keptRoom
 	return n
 }
 
 // peek is like node, but only reads, and needs no transaction in hand.
 func (o *overlay) peek(path string) (state nodeState) {
-	if n := o.pending[path]; n != nil {
+	if n, _ := o.pending.find(path); n != nil {
 		return n.nodeState
 	}
 	if v := o.tree.Peek(path); v.Exists() {
@@ -117,12 +120,9 @@ func (o *overlay) forget(applied wire.Zxid) {
 		if n.zxid == 0 || n.zxid > applied {
 			continue
 		}
-		delete(o.pending, n.path)
+		o.pending.remove(n)
 		if *n = (pendingNode{}); len(o.spare) < keptRoom {
 			o.spare = append(o.spare, n)
 		}
-	}
-	if o.swollen && len(o.pending) == 0 {
-		o.pending, o.swollen = map[string]*pendingNode{}, false
 	}
 }

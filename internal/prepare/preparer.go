@@ -71,7 +71,7 @@ func New(t *tree.Tree, options Options) *Preparer {
 	}
 	return &Preparer{
 		tree: t, options: options,
-		nodes:    overlay{tree: t, pending: map[string]*pendingNode{}},
+		nodes:    overlay{tree: t, pending: newPathTable()},
 		quotas:   quotaLedger{pending: map[*tree.Quota]usage{}},
 		sessions: map[wire.SessionID]*session{},
 		config:   t.Peek(tree.ConfigPath).Data(),

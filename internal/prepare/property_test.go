@@ -180,8 +180,8 @@ func TestWritesInFlightAgreeWithModel(t *testing.T) {
 			w.applyUntil(0)
 			w.compareWithModel()
 			w.Applied(w.zxid)
-			if len(w.nodes.pending)+len(w.quotas.pending) > 0 || len(w.sessions) > len(w.clients) {
-				w.Fatalf("left behind: %v %v %v", w.nodes.pending, w.quotas.pending, w.sessions)
+			if w.nodes.pending.count+len(w.quotas.pending) > 0 || len(w.sessions) > len(w.clients) {
+				w.Fatalf("left behind: %v %v %v", w.nodes.pending.count, w.quotas.pending, w.sessions)
 			}
 			w.Preparer = pick(w, w.Preparer, New(w.tree, w.options)) // perhaps a new leader
 		}

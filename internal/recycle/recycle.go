@@ -3,7 +3,7 @@ package recycle
 
 const (
 	maxBuffers = 16
-	maxBytes   = 1 << 20
+	maxBytes   = 2 << 20
 )
 
 // Buffers is a stack of empty slices. It is not safe for concurrent use.
