@@ -190,46 +190,15 @@ func (l *leader) tick() {
 		return
 	}
 	for _, p := range l.peers {
-		if p.learner != nil && l.now.Sub(p.learner.heard) > l.config.SyncTimeout {
+		if p.learner == nil {
+			continue
+		}
+		p.learner.window.tick(l.now)
+		if l.now.Sub(p.learner.heard) > l.config.SyncTimeout {
 			l.drop(p, fmt.Errorf("it has been stuck for %v", l.config.SyncTimeout))
 		}
 	}
 	if l.now.Sub(l.rounds.startedAt) >= l.config.SyncTimeout/10 {
 		l.startRound()
 	}
-}
-
-const (
-	// windowBytes bounds what is sent to a learner and not yet acknowledged,
-	// and so the memory that it can cost either side.
-	windowBytes = 4 << 20
-	// batchOverhead stands for a batch's framing and bookkeeping.
-	batchOverhead = 128
-)
-
-// window lists the batches on their way to one learner's disk.
-type window struct {
-	batches []sentBatch
-	bytes   int
-}
-
-type sentBatch struct {
-	last  wire.Zxid
-	bytes int
-}
-
-func (w *window) open() bool { return w.bytes < windowBytes }
-
-func (w *window) add(b Batch) {
-	size := len(b.Payload) + batchOverhead
-	w.batches, w.bytes = append(w.batches, sentBatch{b.Last, size}), w.bytes+size
-}
-
-func (to *learner) acknowledge(z wire.Zxid) {
-	to.acked = max(to.acked, z)
-	w, done := &to.window, 0
-	for ; done < len(w.batches) && w.batches[done].last <= z; done++ {
-		w.bytes -= w.batches[done].bytes
-	}
-	w.batches = append(w.batches[:0], w.batches[done:]...)
 }
