@@ -1,5 +1,5 @@
 // Package testbed runs real server processes on loopback, for tests and
-// benchmarks: Zabra, built from this module, or Debian's Apache ZooKeeper.
+// benchmarks: Zabra, built from this module, or Apache ZooKeeper.
 //
 //	c, err := testbed.Start(ctx, testbed.Options{Voters: 3})
 //	defer c.Close()
@@ -66,6 +66,10 @@ type Options struct {
 	Wrapper []string
 	// Proxied routes traffic between members through proxies, for Partition and Link.
 	Proxied bool
+	// Latency is how long traffic between Proxied members takes, each way.
+	Latency time.Duration
+	// FlushDelay slows a server's flushes, as WithSlowFlushes does.
+	FlushDelay time.Duration
 }
 
 // Cluster is a standalone server or an ensemble.

@@ -39,13 +39,11 @@ func (s *Server) commandLine() ([]string, error) {
 		binary, err := o.binary()
 		return slices.Concat(o.Wrapper, []string{binary}, properties, o.Args, []string{s.ConfigFile}), err
 	}
-	logger, tuning := "slf4j-simple", append(CheapJVMFlags(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error")
-	if o.FullSpeed {
-		logger, tuning = "slf4j-nop", nil
+	var tuning []string
+	if !o.FullSpeed {
+		tuning = append(CheapJVMFlags(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error")
 	}
-	// Debian's manifest leaves out jars that the AdminServer and TLS need.
-	classPath, err := ClassPath("zookeeper", logger, "servlet-api", "jetty9-util-ajax",
-		"netty-codec", "netty-resolver", "netty-transport-native-unix-common")
+	classPath, err := ZooKeeperClassPath(!o.FullSpeed)
 	return slices.Concat(o.Wrapper, []string{"java"}, tuning, o.JVMFlags, properties,
 		[]string{"-cp", classPath, "org.apache.zookeeper.server.quorum.QuorumPeerMain", s.ConfigFile}), err
 }

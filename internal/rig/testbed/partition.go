@@ -14,7 +14,7 @@ func (c *Cluster) interpose(s *Server) error {
 	for _, other := range c.Others(s) {
 		for _, r := range []route{{s, other}, {other, s}} {
 			for _, port := range []int{r.to.QuorumPort, r.to.ElectionPort} {
-				p, err := newProxy(ports.Address(port), between(&r.from.Link, &r.to.Link), between(&r.to.Link, &r.from.Link))
+				p, err := newProxy(ports.Address(port), c.options.Latency, between(&r.from.Link, &r.to.Link), between(&r.to.Link, &r.from.Link))
 				if err != nil {
 					return err
 				}

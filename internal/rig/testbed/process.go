@@ -44,7 +44,15 @@ func (s *Server) Start() error {
 	DieWithParent(cmd)
 
 	started := make(chan error)
-	go s.run(cmd, started)
+	if delay := s.Options.FlushDelay; delay > 0 {
+		go func() {
+			if err := WithSlowFlushes(delay, func() { s.run(cmd, started) }); err != nil {
+				started <- err
+			}
+		}()
+	} else {
+		go s.run(cmd, started)
+	}
 	return <-started
 }
 

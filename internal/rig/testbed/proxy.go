@@ -14,6 +14,7 @@ import (
 type Proxy struct {
 	listener net.Listener
 	target   string
+	latency  time.Duration
 	workers  sync.WaitGroup
 	// The lanes on the way to the target, and on the way back.
 	there, back course
@@ -27,14 +28,19 @@ type Proxy struct {
 }
 
 // NewProxy listens on a free loopback port.
-func NewProxy(target string) (*Proxy, error) { return newProxy(target, nil, nil) }
+func NewProxy(target string) (*Proxy, error) { return newProxy(target, 0, nil, nil) }
 
-func newProxy(target string, there, back course) (*Proxy, error) {
+// NewDistantProxy is NewProxy with a latency each way. Unlike Delay, it costs no bandwidth.
+func NewDistantProxy(target string, latency time.Duration) (*Proxy, error) {
+	return newProxy(target, latency, nil, nil)
+}
+
+func newProxy(target string, latency time.Duration, there, back course) (*Proxy, error) {
 	listener, err := net.Listen("tcp", ports.Address(0))
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: target, there: there, back: back}
+	p := &Proxy{listener: listener, target: target, latency: latency, there: there, back: back}
 	p.current, p.cut = context.WithCancel(context.Background())
 	p.workers.Go(p.accept)
 	return p, nil
@@ -132,6 +138,14 @@ func (p *Proxy) serve(near net.Conn) {
 }
 
 func (p *Proxy) forward(ctx context.Context, from, to net.Conn, lanes course) {
+	if p.latency > 0 {
+		line, err := newDelayLine(p.latency)
+		if err != nil {
+			return
+		}
+		defer line.close()
+		to = distantConn{to, line}
+	}
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
