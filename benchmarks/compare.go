@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ type compareOptions struct {
 	scenarios   []scenario.Scenario
 	list        bool
 	binary      string
+	classPath   string // ZooKeeper's. Empty for Debian's.
 	resultsFile string // Empty if nothing is stored.
 	publish     bool   // The results are the repository's own.
 }
@@ -36,6 +38,8 @@ func parseCompare(args []string, stderr io.Writer) (o compareOptions, err error)
 	flags.BoolVar(&o.Quick, "quick", false, "only see that the scenarios work: one short round, at a hundredth of the size")
 	only := flags.String("only", "", "measure one `server`: zabra or zookeeper")
 	flags.StringVar(&o.binary, "server", "", "use this Zabra `binary` instead of building cmd/server")
+	flags.StringVar(&o.classPath, "zookeeper-classpath", cmp.Or(os.Getenv(testbed.ZooKeeperVariable), testbed.InstalledZooKeeper()),
+		"run ZooKeeper from this Java class `path`, or Debian's if it is empty.\nThe default is $"+testbed.ZooKeeperVariable+", or else what .ci/install-zookeeper has installed")
 	flags.StringArrayVar(&o.ServerArgs, "server-arg", nil, "one more `argument` for Zabra, such as --server-arg=--transport=net; may be repeated")
 	flags.StringVar(&o.resultsFile, "results", "", "merge the results into this `file`, and leave the report alone.\nWithout it they go to "+
 		report.ResultsFile+" and the report, except with --quick, --only or --server-arg")
@@ -78,7 +82,7 @@ func (o *compareOptions) prepare() (stored results.Set, err error) {
 		}
 	}
 	if slices.Contains(o.Kinds, testbed.ZooKeeper) {
-		if _, err := testbed.ClassPath("zookeeper"); err != nil {
+		if err := findZooKeeper(o.classPath); err != nil {
 			return nil, fmt.Errorf("%w; --only zabra needs none", err)
 		}
 	}
@@ -94,6 +98,14 @@ func (o *compareOptions) prepare() (stored results.Set, err error) {
 		return nil, err
 	}
 	return stored, stored.Save(o.resultsFile)
+}
+
+func findZooKeeper(classPath string) error {
+	if err := os.Setenv(testbed.ZooKeeperVariable, classPath); err != nil {
+		return err
+	}
+	_, err := testbed.ZooKeeperClassPath(false)
+	return err
 }
 
 func findZabra(binary string) error {

@@ -15,7 +15,7 @@ import (
 // TestMain lets the test binary stand in for the command, which starts itself
 // as the null server.
 func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && os.Args[1] == "null" {
+	if len(os.Args) >= 2 && os.Args[1] == "null" {
 		main()
 		return
 	}

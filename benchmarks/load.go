@@ -31,14 +31,15 @@ func parseLoad(args []string, stderr io.Writer) (*loadOptions, error) {
 	flags.IntVar(&o.spec.Sessions, "sessions", 16, "sessions, spread evenly over the servers")
 	flags.IntVar(&o.spec.Depth, "depth", 64, "requests that each session keeps in flight")
 	flags.Float64Var(&o.spec.Rate, "rate", 0, "send this many requests a second in all, whatever is in flight, and time each from when it was due")
-	mix := flags.StringToInt("mix", load.Writes(10), "weights of get, set, exists, children and churn (create and delete in turn)")
+	mix := flags.StringToInt("mix", load.Writes(10), "weights of get, set, exists, children, list (getChildren2), churn (create and delete in turn) and multi (of five writes)")
 	nodes := flags.Int("nodes", 10_000, "nodes, picked uniformly")
 	perParent := flags.Int("per-parent", 1000, "nodes under each parent")
+	nameSize := flags.Int("name-size", 0, "pad the nodes' names to this many bytes")
 	valueSize := flags.Int("value-size", 100, "bytes in each node")
 	flags.DurationVar(&o.spec.Duration, "duration", 10*time.Second, "how long to measure")
 	flags.DurationVar(&o.warmUp, "warm-up", time.Second, "how long to run before measuring")
 	flags.BoolVar(&o.asJSON, "json", false, "print JSON instead of a table")
-	canned := flags.Bool("null", false, "the server is the null server: create nothing, only get, and expect its canned value")
+	canned := flags.Bool("null", false, "the server is the null server: create nothing, only get (or only list, with --mix list=1), and expect its canned reply")
 	useTLS := flags.Bool("tls", false, "connect with TLS; the next three imply it")
 	ca := flags.String("tls-ca", "", "PEM `file` of the authorities to trust, instead of the system's")
 	cert := flags.String("tls-cert", "", "PEM `file` of the client's certificate")
@@ -47,23 +48,37 @@ func parseLoad(args []string, stderr io.Writer) (*loadOptions, error) {
 		return nil, err
 	}
 	o.servers.Addresses = strings.Fields(strings.ReplaceAll(strings.Join(flags.Args(), " "), ",", " "))
-	switch {
-	case len(o.servers.Addresses) == 0:
+	if len(o.servers.Addresses) == 0 {
 		return nil, errors.New("name at least one server, such as 127.0.0.1:2181")
-	case *nodes < 1 || *nodes > 1e9 || *perParent < 1 || *perParent > 1e9:
-		return nil, errors.New("--nodes and --per-parent must be between 1 and 1,000,000,000")
-	case *valueSize < 0 || *valueSize > 64<<20:
-		return nil, errors.New("--value-size must be between 0 and 64 MiB")
-	}
-	o.data, o.spec.Mix = load.NewDataset(*nodes, *perParent, *valueSize), *mix
-	if o.data.Canned = *canned; *canned {
-		o.spec.Mix = load.Writes(0)
 	}
 	var err error
+	if o.data, err = newDataset(*nodes, *perParent, *nameSize, *valueSize); err != nil {
+		return nil, err
+	}
+	o.spec.Mix = *mix
+	if o.data.Canned = *canned; *canned && !listsOnly(o.spec.Mix) {
+		o.spec.Mix = load.Writes(0)
+	}
 	if *useTLS || *ca+*cert+*key != "" {
 		o.servers.TLS, err = clientTLS(*ca, *cert, *key)
 	}
 	return &o, errors.Join(err, o.spec.Validate())
+}
+
+func listsOnly(mix load.Mix) bool { return len(mix) == 1 && mix["list"] > 0 }
+
+func newDataset(nodes, perParent, nameSize, valueSize int) (*load.Dataset, error) {
+	switch {
+	case nodes < 1 || nodes > 1e9 || perParent < 1 || perParent > 1e9:
+		return nil, errors.New("--nodes and --per-parent must be between 1 and 1,000,000,000")
+	case nameSize < 0 || nameSize > load.MaxNameSize:
+		return nil, fmt.Errorf("--name-size must be between 0 and %d", load.MaxNameSize)
+	case valueSize < 0 || valueSize > 64<<20:
+		return nil, errors.New("--value-size must be between 0 and 64 MiB")
+	}
+	data := load.NewDataset(nodes, perParent, valueSize)
+	data.PadNames(nameSize)
+	return data, nil
 }
 
 func clientTLS(caFile, certFile, keyFile string) (*tls.Config, error) {

@@ -60,8 +60,14 @@ func newFlags(synopsis string, stderr io.Writer) *pflag.FlagSet {
 func runNull(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := newFlags("null [flags]", stderr)
 	address := flags.String("listen", "127.0.0.1:0", "where to listen; the address is printed")
-	size := flags.Uint16("value-size", 100, "bytes in the canned value")
+	size := flags.Int("value-size", 100, "bytes in the canned value")
+	children := flags.Int("per-parent", 1000, "names in the canned listing")
+	nameSize := flags.Int("name-size", 0, "pad those names to this many bytes")
 	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	data, err := newDataset(*children, *children, *nameSize, *size)
+	if err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", *address)
@@ -70,7 +76,7 @@ func runNull(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	}
 	context.AfterFunc(ctx, func() { listener.Close() })
 	fmt.Fprintln(stdout, listener.Addr())
-	if err := limit.ServeNull(listener, load.AppendValue(nil, int(*size), 0, 1)); ctx.Err() == nil {
+	if err := limit.ServeNull(listener, load.AppendValue(nil, *size, 0, 1), data.AppendListing(nil)); ctx.Err() == nil {
 		return err
 	}
 	return nil

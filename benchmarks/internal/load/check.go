@@ -3,7 +3,6 @@ package load
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/zabra/zabra/benchmarks/internal/raw"
 	"github.com/zabra/zabra/wire"
@@ -13,6 +12,9 @@ import (
 type checker struct {
 	data                *Dataset
 	own                 string // The node that this session churns.
+	ownName             string
+	script              *script // It has just given the request whose reply is checked.
+	path                []byte
 	values              valueChecker
 	lastZxid, lastWrite wire.Zxid
 }
@@ -39,7 +41,7 @@ func (c *checker) pathOf(op wire.Op, node int) string {
 	switch op {
 	case wire.OpCreate, wire.OpDelete:
 		return c.own
-	case wire.OpGetChildren:
+	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpMulti:
 		return c.data.Parent(node)
 	}
 	return c.data.Path(node)
@@ -47,6 +49,9 @@ func (c *checker) pathOf(op wire.Op, node int) string {
 
 func (c *checker) checkBody(op wire.Op, node int, reply *raw.Reply) error {
 	body := &reply.Body
+	if c.data.Canned {
+		node = 0
+	}
 	switch op {
 	case wire.OpDelete:
 		return nil
@@ -56,15 +61,22 @@ func (c *checker) checkBody(op wire.Op, node int, reply *raw.Reply) error {
 		}
 		return nil
 	case wire.OpGetChildren:
-		return c.checkChildren(node, body)
+		_, err := c.data.checkNames(node, body)
+		return err
+	case wire.OpGetChildren2:
+		_, err := c.data.CheckListing(node, body)
+		return err
+	case wire.OpMulti:
+		return c.checkMulti(body)
 	case wire.OpGetData:
-		if c.data.Canned {
-			node = 0
-		}
 		if !c.values.matches(body.Buffer(), c.data.ValueSize, node) {
 			return errors.New("the value was never written to this node")
 		}
 	}
+	return c.checkStat(op, body)
+}
+
+func (c *checker) checkStat(op wire.Op, body *wire.Decoder) error {
 	stat := body.Stat()
 	if int(stat.DataLength) != c.data.ValueSize {
 		return fmt.Errorf("dataLength is %d, want %d", stat.DataLength, c.data.ValueSize)
@@ -74,22 +86,6 @@ func (c *checker) checkBody(op wire.Op, node int, reply *raw.Reply) error {
 			return fmt.Errorf("mzxid %v is not after the previous write's, %v", stat.Mzxid, c.lastWrite)
 		}
 		c.lastWrite = stat.Mzxid
-	}
-	return nil
-}
-
-func (c *checker) checkChildren(node int, body *wire.Decoder) error {
-	count, _ := body.Count(4)
-	lasting := 0
-	for range count {
-		if name, _ := body.BorrowText(); len(name) == c.data.childDigits {
-			lasting++
-		} else if !strings.HasPrefix(name, churnPrefix) {
-			return fmt.Errorf("it lists %q among the children", name)
-		}
-	}
-	if want := c.data.siblings(node); lasting != want {
-		return fmt.Errorf("it lists %d children, want %d", lasting, want)
 	}
 	return nil
 }

@@ -11,8 +11,12 @@ import (
 const requestOverhead = 128
 
 func startClosedLoop(ctx context.Context, group *errgroup.Group, streams []*stream, spec Spec, start time.Time) {
+	parts := 1
+	if spec.Mix["multi"] > 0 {
+		parts = len(multiOps)
+	}
 	for _, s := range streams {
-		if spec.Depth == 1 || spec.Depth*(s.data.ValueSize+requestOverhead) <= writeSize {
+		if spec.Depth == 1 || spec.Depth*parts*(s.data.ValueSize+requestOverhead) <= writeSize {
 			group.Go(func() error { return s.runClosed(ctx, spec, start, s.send) })
 			continue
 		}

@@ -28,6 +28,7 @@ type Dataset struct {
 	root                      string
 	parentDigits, childDigits int
 	owned                     bool // Create made the root, or may have.
+	listings                  listings
 }
 
 // NewDataset names a dataset under a random root, without creating it.
@@ -38,6 +39,12 @@ func NewDataset(nodes, perParent, valueSize int) *Dataset {
 	d.childDigits = len(strconv.Itoa(perParent - 1))
 	return d
 }
+
+// PadNames makes the nodes' names at least size bytes long, which is at most MaxNameSize.
+func (d *Dataset) PadNames(size int) { d.childDigits = max(d.childDigits, size) }
+
+// MaxNameSize is below the size of any transient name, which is how a listing tells them apart.
+const MaxNameSize = 16
 
 // Root is the node that holds all the others.
 func (d *Dataset) Root() string { return d.root }
@@ -64,7 +71,7 @@ func (d *Dataset) appendPath(b []byte, node int) []byte {
 }
 
 func appendName(b []byte, n uint32, digits int) []byte {
-	b = append(b, "/0000000000"[:1+digits]...)
+	b = append(b, "/0000000000000000"[:1+digits]...)
 	for i := len(b) - 1; n > 0; i, n = i-1, n/10 {
 		b[i] += byte(n % 10)
 	}

@@ -20,10 +20,9 @@ var operations = []struct {
 	{"exists", wire.OpExists},
 	{"children", wire.OpGetChildren},
 	{"churn", wire.OpCreate}, // Creates the session's own ephemeral node and deletes it, in turn.
+	{"list", wire.OpGetChildren2},
+	{"multi", wire.OpMulti},
 }
-
-// churnPrefix starts the names of the nodes that churn makes, under the first parent.
-const churnPrefix = "churn-"
 
 // Writes returns a mix of setData and getData.
 func Writes(percent int) Mix { return Mix{"get": 100 - percent, "set": percent} }
@@ -47,7 +46,7 @@ func (m Mix) urn() ([]wire.Op, error) {
 		}
 	}
 	if known < len(m) || len(urn) == 0 {
-		return nil, errors.New("a mix gives weights to get, set, exists, children and churn, such as get=90,set=10")
+		return nil, errors.New("a mix gives weights to get, set, exists, children, list, churn and multi, such as get=90,set=10")
 	}
 	return urn, nil
 }
@@ -60,6 +59,8 @@ type script struct {
 	state   uint64
 	xid     wire.Xid
 	created bool
+	// What the last two multis created.
+	latest, previous pair
 }
 
 // next returns the next request, and a random number for its value.
@@ -74,6 +75,8 @@ func (s *script) next() (op wire.Op, node int, nonce uint64) {
 			op = wire.OpDelete
 		}
 		s.created = !s.created
+	} else if op == wire.OpMulti {
+		s.previous, s.latest = s.latest, pair{s.latest.nth + 1, int(picked)}
 	}
 	return op, int(picked), nonce
 }

@@ -16,7 +16,7 @@ func BenchmarkAgainstNull(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer listener.Close()
-	go func() { _ = limit.ServeNull(listener, AppendValue(nil, 100, 0, 1)) }()
+	go func() { _ = limit.ServeNull(listener, AppendValue(nil, 100, 0, 1), nil) }()
 	data := NewDataset(10_000, 1000, 100)
 	data.Canned = true
 	for b.Loop() {

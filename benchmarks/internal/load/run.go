@@ -120,6 +120,9 @@ func RunOn(ctx context.Context, sessions []*raw.Session, data *Dataset, spec Spe
 	for _, r := range recorders {
 		result.latency.Merge(r.latency)
 	}
+	if err == nil {
+		err = removePairs(streams)
+	}
 	return result, err
 }
 
@@ -129,11 +132,13 @@ func newStreams(sessions []*raw.Session, data *Dataset, spec Spec, recorders []*
 	for i, session := range sessions {
 		session.Wait(spec.Duration)
 		requests := script{urn: urn, nodes: data.Nodes, state: rand.Uint64()}
-		own := fmt.Sprintf("%s/%s%x", data.Parent(0), churnPrefix, requests.state)
+		ownName := fmt.Sprintf("%s%016x", TransientPrefix, requests.state)
+		own := data.Parent(0) + "/" + ownName
 		streams[i] = &stream{
-			session: session, data: data, own: own, recorder: recorders[i%len(recorders)],
-			sending: requests, expecting: requests, checker: checker{data: data, own: own},
+			session: session, data: data, own: own, ownName: ownName, recorder: recorders[i%len(recorders)],
+			sending: requests, expecting: requests, checker: checker{data: data, own: own, ownName: ownName},
 		}
+		streams[i].checker.script = &streams[i].expecting
 	}
 	return streams
 }
@@ -164,14 +169,15 @@ func reportProgress(report func(time.Duration, int64), recorders []*recorder, st
 
 // stream is one session's share of a load.
 type stream struct {
-	session  *raw.Session
-	data     *Dataset
-	own      string
-	recorder *recorder
+	session      *raw.Session
+	data         *Dataset
+	own, ownName string
+	recorder     *recorder
 
 	// The sender's.
 	sending script
 	space   scratch
+	multi   multiScratch
 	out     []byte
 
 	// The receiver's.
@@ -201,7 +207,9 @@ func (s *stream) appendRequest() {
 	switch op {
 	case wire.OpCreate, wire.OpDelete:
 		request.Path, request.Mode = s.own, wire.ModeEphemeral
-	case wire.OpGetChildren:
+	case wire.OpMulti:
+		request.Parts = s.multiParts(node, nonce)
+	case wire.OpGetChildren, wire.OpGetChildren2:
 		request.Path = s.space.lend(s.data.appendParent(s.space.path[:0], node))
 	default:
 		request.Path = s.space.pathOf(s.data, node)

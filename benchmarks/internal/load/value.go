@@ -2,8 +2,10 @@ package load
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // A value proves itself, so that a reader can check every byte of it without
@@ -15,7 +17,21 @@ import (
 // data. A value under 18 bytes is too short to name its node.
 const nonceSize = 8
 
-var filler = bytes.Repeat([]byte{'.'}, 256)
+// Beyond its first bytes, noise is the XOR of two windows on a pool. That is many
+// times quicker than computing each word, and as hard to compress.
+const computedNoise, windowSize, windows = 64, 4 << 10, 1 << 16
+
+var (
+	filler = bytes.Repeat([]byte{'.'}, windowSize)
+	pool   = newPool()
+)
+
+func newPool() (pool []byte) {
+	for i := uint64(1); len(pool) < windows+windowSize; i++ {
+		pool = binary.LittleEndian.AppendUint64(pool, scramble(scramble(i)))
+	}
+	return pool
+}
 
 // scramble maps consecutive numbers to unrelated ones.
 func scramble(x uint64) uint64 {
@@ -28,9 +44,14 @@ func scramble(x uint64) uint64 {
 func AppendValue(b []byte, size, node int, nonce uint64) []byte {
 	start, noisy := len(b), size/2
 	state := nonce + scramble(uint64(node))
-	for word := nonce; len(b)-start < noisy; state++ {
+	for word := nonce; len(b)-start < min(noisy, computedNoise); state++ {
 		b = binary.LittleEndian.AppendUint64(b, word)
 		word = scramble(state)
+	}
+	for ; len(b)-start < noisy; state++ {
+		at, n, pick := len(b), min(start+noisy-len(b), windowSize), scramble(state)
+		b = slices.Grow(b, n)[:at+n]
+		subtle.XORBytes(b[at:], pool[pick%windows:][:n], pool[pick/windows%windows:][:n])
 	}
 	b = b[:start+noisy]
 	for left := size - noisy; left > 0; left -= len(filler) {

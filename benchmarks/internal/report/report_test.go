@@ -37,7 +37,7 @@ func TestVerdictsAreComputed(t *testing.T) {
 		Comparisons: []results.Comparison{
 			{Label: "A", Scenario: "s", Metric: rate, Factor: 4},
 			{Label: "B", Scenario: "s", Metric: rate, Factor: 4.1, Limit: "null"},
-			{Label: "C", Scenario: "s", Metric: rate, Factor: 9, Limit: "null", ShareOfLimit: 0.9},
+			{Label: "C", Scenario: "s", Metric: rate, Factor: 9, Limit: "null", Within: 0.1},
 			{Label: "D", Scenario: "s", Metric: wait, Factor: 1},
 			{Label: "E", Scenario: "absent", Metric: wait, Factor: 1},
 		},
@@ -52,7 +52,7 @@ func TestVerdictsAreComputed(t *testing.T) {
 		"comparisons": {
 			"| A | 8,000/s (1,000–9,000) | 2,000/s (2,000–4,000) |  | 4× (0.25–4.5) | 4× | met |",
 			"| null: 8,500/s | 4× (0.25–4.5) | 4.1× | **missed** |",
-			"| 9×, or 90% of the limit | met |",
+			"| 9×, or within 10% of the limit | met |",
 			"| D | 3 ms | 1.5 ms |  | 0.5× | 1× | **missed** |",
 			"| E |  |  |  |  | 1× | not measured |",
 		},

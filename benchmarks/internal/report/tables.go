@@ -34,25 +34,34 @@ func judgeComparison(set results.Set, c results.Comparison) verdict {
 	limit := scenario.Find(results.Subject{Server: c.Limit}, c.Metric)
 	v := verdict{label: c.Label, measured: zabra != nil && zookeeper != nil}
 	var factor, limitText string
-	target := number(c.Factor) + "×"
-	if c.ShareOfLimit > 0 {
-		target += fmt.Sprintf(", or %s%% of the limit", number(100*c.ShareOfLimit))
+	var targets []string
+	if c.Factor > 0 {
+		targets = append(targets, number(c.Factor)+"×")
 	}
+	if c.Within > 0 {
+		targets = append(targets, fmt.Sprintf("within %s%% of the limit", number(100*c.Within)))
+	}
+	target := strings.Join(targets, ", or ")
 	if limit != nil {
 		limitText = c.Limit + ": " + spread(limit)
 	}
 	if v.measured {
 		var times float64
 		times, factor = advantage(zabra, zookeeper)
-		v.met = times >= c.Factor
-		if limit != nil && c.ShareOfLimit > 0 {
-			share, _ := advantage(zabra, limit)
-			v.met = v.met || share >= c.ShareOfLimit
-		}
+		v.met = c.Factor > 0 && times >= c.Factor || c.Within > 0 && limit != nil && shortOf(zabra, limit) <= c.Within
 	}
 	v.cells = []string{spread(zabra), spread(zookeeper), limitText, factor, target}
 	v.summary = factor + " against a target of " + target
 	return v
+}
+
+// shortOf returns by what fraction of a limit a figure is worse than it.
+func shortOf(figure, limit *results.Series) float64 {
+	share, _ := ratio(figure, limit)
+	if figure.Unit == results.PerSecond {
+		return 1 - share
+	}
+	return share - 1
 }
 
 func judgeBound(set results.Set, b results.Bound) verdict {

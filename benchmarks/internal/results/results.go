@@ -176,8 +176,9 @@ type Comparison struct {
 	Factor   float64
 	// Limit names the subject that shows the best possible, if there is one.
 	Limit string
-	// ShareOfLimit, if set, meets the target too.
-	ShareOfLimit float64
+	// Within, if set, is the fraction by which a figure may fall short of the
+	// limit and meet the target too. Without a Factor, nothing else meets it.
+	Within float64
 }
 
 // Bound is a target for Zabra alone: a figure, or its ratio to Base if that is

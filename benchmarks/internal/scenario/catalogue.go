@@ -43,6 +43,7 @@ func (s Scenario) kinds(asked []testbed.Kind) []testbed.Kind {
 var (
 	standalone = &stage{nodes: usualNodes, warmUp: 25 * time.Second}
 	ensemble   = &stage{nodes: usualNodes, warmUp: 90 * time.Second, options: testbed.Options{Voters: 3, Observers: 2}}
+	distant    = &stage{nodes: usualNodes, warmUp: 90 * time.Second, options: testbed.Options{Voters: 3, Proxied: true, Latency: oneWay, FlushDelay: slowFlush}}
 	trio       = &stage{nodes: usualNodes, warmUp: 90 * time.Second, options: testbed.Options{Voters: 3}}
 )
 
@@ -51,19 +52,32 @@ var (
 func All() []Scenario {
 	return slices.Concat(
 		part("standalone", standalone, []Scenario{
-			{Name: "reads", run: closedLoop(shape(16, 64, 0)), About: "Pipelined reads: one server, 16 × 64."},
-			{Name: "unpipelined-reads", run: closedLoop(shape(64, 1, 0)), About: "Unpipelined reads: one server, 64 × 1."},
-			{Name: "writes", run: closedLoop(shape(16, 64, 100)), About: "Pipelined writes: one server, 16 × 64."},
+			{Name: "reads", run: closedLoop(usualTree, shape(16, 64, 0)), About: "Pipelined reads: one server, 16 × 64."},
+			{Name: "unpipelined-reads", run: closedLoop(usualTree, shape(64, 1, 0)), About: "Unpipelined reads: one server, 64 × 1."},
+			{Name: "ten-percent", run: closedLoop(usualTree, shape(16, 64, 10)), About: "10% writes: one server, 16 × 64."},
+			{Name: "writes", run: closedLoop(usualTree, shape(16, 64, 100)), About: "Pipelined writes: one server, 16 × 64."},
+			{Name: "unpipelined-writes", run: closedLoop(usualTree, shape(64, 1, 100)), About: "Unpipelined writes: one server, 64 × 1."},
+			{Name: "ephemerals", run: closedLoop(usualTree, ephemerals), About: "Each session creates and deletes an ephemeral node in turn: one server, 16 × 64."},
 			{Name: "lone-write", run: loneWrite, About: "One write at a time on one server, beside a bare flush and a round trip to the null server."},
 			{Name: "write-share", run: writeShare, About: "Throughput of one server at 16 × 64, as the share of writes rises. Rounds are a third as long as usual."},
 			{Name: "latency-curve", run: latencyCurve, About: "10% writes at fixed rates, which are shares of each server's own capacity at 16 × 64. Rounds are half as long as usual."},
+			{Name: "equal-rate", run: equalRate, About: "10% writes at the same fixed rates for both, which are shares of ZooKeeper's capacity at 16 × 64, or of Zabra's if it runs alone. Rounds are half as long as usual."},
+			{Name: "herd", run: herd, About: "500 sessions watch a parent of their 500 ephemeral nodes, and list it again at each event. The time is from sending one change until all have the new list. A round is the median of the changes in half the usual time."},
 			{Name: "fan-out", run: fanOut, About: "From sending one write until the last of 5,000 watching sessions has its event. A round is the median of seven writes."},
 			{Name: "connections", run: manyConnections, About: "Opening 10,000 sessions, 48 at a time, and reading with them open. At 16 × 64 the others idle; in place of 64 × 1, all 10,000 read."},
+			{Name: "short-listings", run: closedLoop(shortParents, listings), About: "`getChildren2` of 100 parents of 20, with names of 13 bytes: one server, 64 × 4."},
+			{Name: "long-listings", run: closedLoop(longParents, listings), About: "`getChildren2` of 100 parents of 1,000, with names of 13 bytes: one server, 64 × 4."},
+			{Name: "clickhouse", run: closedLoop(longParents, clickHouse), About: "ClickHouse's mix on 100 parents of 1,000: one server, 64 × 4. Of nine requests four get, two list, and three are multis: two creates and a `setData` in one parent, and deletes of the session's last two creates."},
+			{Name: "large-reads", run: closedLoop(largeValues, shape(16, 16, 0)), About: "Reads of 2,000 values of 10 KiB: one server, 16 × 16."},
+			{Name: "large-writes", run: closedLoop(largeValues, shape(16, 16, 100)), About: "Writes of 2,000 values of 10 KiB: one server, 16 × 16."},
+			{Name: "huge-reads", run: closedLoop(hugeValues, shape(16, 2, 0)), About: "Reads of 100 values of 500 KB: one server, 16 × 2."},
+			{Name: "huge-writes", run: closedLoop(hugeValues, shape(8, 2, 100)), About: "Writes of 100 values of 500 KB: one server, 8 × 2."},
+			{Name: "million-listing", run: hugeListing, who: zabraByDefault, About: "One client lists a million children, just after a change to them. A bystander sends 1,000 requests a second, with 10% writes."},
 			{Name: "wide-parent", run: wideParent, who: zabraByDefault, About: "80% reads, 10% writes and 10% creates and deletes at 16 × 64, on a million children of one parent and on the usual 10,000 nodes."},
 		}),
 		part("ensemble", ensemble, []Scenario{
-			{Name: "mixed", run: closedLoop(shape(18, 64, 10)), About: "10% writes: three servers, 18 × 64."},
-			{Name: "replicated-writes", run: closedLoop(shape(18, 64, 100)), About: "Pipelined writes: three servers, 18 × 64."},
+			{Name: "mixed", run: closedLoop(usualTree, shape(18, 64, 10)), About: "10% writes: three servers, 18 × 64."},
+			{Name: "replicated-writes", run: closedLoop(usualTree, shape(18, 64, 100)), About: "Pipelined writes: three servers, 18 × 64."},
 			{Name: "lock", run: lockHandOff, About: "100 sessions on three servers take turns at one lock, each watching the one ahead of it."},
 			{Name: "observers", run: withObservers, About: "Writes at 18 × 64 to three voters, without and with two observers. Lag is from the leader's reply until an observer's watch event, so it is a few µs if the event came first."},
 			{Name: "stopped-follower", run: stoppedFollower, who: zabraByDefault, About: "The leader's peak RSS under writes at 18 × 64: for one round with all running, then for two with a follower under SIGSTOP."},
@@ -72,6 +86,9 @@ func All() []Scenario {
 			{Name: "leader-frozen", run: failover(freeze), About: "The longest gap between one follower client's writes, when the leader gets SIGSTOP."},
 			{Name: "leader-killed-large", run: failoverWithLargeTree, About: "The longest gap when the leader gets SIGKILL, with a million more nodes in the tree."},
 			{Name: "join", run: blankMemberJoins, who: zabraByDefault, About: "A wiped member starts and catches up with a million nodes, while the other two take writes at 18 × 64."},
+		}),
+		part("network", distant, []Scenario{
+			{Name: "real-network", run: realNetwork, About: "Three servers with 1 ms added to each round trip between them, and 2 ms to each flush. Lone writes, in rounds half as long as usual, and then ClickHouse's mix at 64 × 4."},
 		}),
 		part("size", nil, []Scenario{
 			{Name: "million", run: millionNodes, About: "Eight sessions create and read a million nodes on a fresh server, whose RSS is then taken. Restart is from SIGKILL until the last node is read. The JVM's heap is 1000 MB."},

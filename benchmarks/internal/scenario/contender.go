@@ -32,6 +32,7 @@ type contender struct {
 	kind    testbed.Kind
 	servers raw.Servers   // The voters.
 	data    *load.Dataset // What loads work on.
+	extra   planted
 
 	cluster atomic.Pointer[testbed.Cluster] // Nil until started, and for a limit.
 	null    *exec.Cmd
@@ -161,8 +162,7 @@ func (t *trial) onFresh(c *contender, options testbed.Options, work func() error
 
 // fill creates a dataset quickly, for a scenario that does not time that.
 func (t *trial) fill(c *contender, nodes, perParent int) (*load.Dataset, error) {
-	data := load.NewDataset(scaled(t, nodes), perParent, valueSize)
-	data.PerMulti = 100
+	data := t.dataset(tree{nodes: nodes, perParent: perParent, valueSize: valueSize})
 	return data, data.Create(t.ctx, c.servers)
 }
 
@@ -199,10 +199,13 @@ func (t *trial) prepare(c *contender, s *stage) (err error) {
 	return t.warm(c, s.warmUp)
 }
 
+// rehearsal is a JVM's further warm-up on a load that its stage has not seen in that very shape.
+const rehearsal = 3 * time.Second
+
 // warmUp returns how long c needs, if a JVM needs the given time.
 func (t *trial) warmUp(c *contender, jvm time.Duration) time.Duration {
 	if c.kind == testbed.Zabra {
-		return scaled(t, min(jvm, time.Second))
+		return scaled(t, min(jvm/4, time.Second))
 	}
 	return scaled(t, jvm)
 }
@@ -211,7 +214,7 @@ func (t *trial) warmUp(c *contender, jvm time.Duration) time.Duration {
 // over, so that its compiler has seen them all.
 func (t *trial) warm(c *contender, jvm time.Duration) error {
 	const passes = 2
-	loads := []load.Spec{shape(18, 64, 100), shape(18, 64, 10), shape(18, 64, 0), shape(18, 64, 50), shape(64, 1, 10)}
+	loads := []load.Spec{shape(18, 64, 100), shape(18, 64, 10), shape(18, 64, 0), shape(18, 64, 50), shape(64, 1, 10), clickHouse, ephemerals}
 	total := t.warmUp(c, jvm)
 	if total > 5*time.Second {
 		fmt.Fprintf(t.Progress, "  warming %v for %v\n", c.Subject, total)
@@ -229,16 +232,20 @@ const (
 	nullServer = "null server"
 	bareFlush  = "bare flush"
 	flushTrip  = "flush and round trip"
+	flushTrips = "flush and round trips"
 	payload    = "paths, data and Stats"
 )
 
 // nullContender starts a null server in a process of its own, as the others are.
-func (t *trial) nullContender() *contender {
-	c := &contender{Subject: results.Subject{Server: nullServer}, data: load.NewDataset(usualNodes, perParent, valueSize)}
+func (t *trial) nullContender(nodes tree) *contender {
+	c := &contender{Subject: results.Subject{Server: nullServer}, data: t.dataset(nodes)}
 	c.data.Canned = true
 	t.adopt(c)
 	t.each([]*contender{c}, func(c *contender) error {
-		cmd := exec.CommandContext(t.ctx, t.NullCommand[0], t.NullCommand[1:]...)
+		cmd := exec.CommandContext(t.ctx, t.NullCommand[0], slices.Concat(t.NullCommand[1:], []string{
+			fmt.Sprint("--value-size=", nodes.valueSize), fmt.Sprint("--name-size=", nodes.nameSize),
+			fmt.Sprint("--per-parent=", c.data.PerParent),
+		})...)
 		testbed.DieWithParent(cmd)
 		output, err := cmd.StdoutPipe()
 		if err == nil {

@@ -43,6 +43,12 @@ var (
 	longestGap    = duration("longest gap")
 	bystanderP99  = duration("bystander's p99 latency")
 
+	p99AtEqualRate   = duration("p99 latency at {}% of ZooKeeper's capacity")
+	lastListing      = duration("time until all have the new list")
+	bystanderLongest = duration("bystander's longest delay")
+	atLeader         = duration("a lone write at the leader")
+	atFollower       = duration("a lone write at a follower")
+
 	rss           = size("RSS")
 	rssGrowth     = size("RSS growth")
 	perConnection = size("RSS for each idle connection")

@@ -1,33 +1,67 @@
 package scenario
 
-import "github.com/zabra/zabra/benchmarks/internal/results"
+import (
+	"fmt"
+
+	"github.com/zabra/zabra/benchmarks/internal/results"
+)
 
 // Plan returns the targets and charts of the report.
 func Plan() results.Plan {
 	return results.Plan{Comparisons: comparisons(), Bounds: bounds(), Charts: charts()}
 }
 
+// nearLimit is how close to its limit a figure meets its target, whatever ZooKeeper does.
+const nearLimit = 0.15
+
 func comparisons() []results.Comparison {
+	rate := func(label, scenario string, factor float64, limit string) results.Comparison {
+		c := results.Comparison{Label: label, Scenario: scenario, Metric: throughput, Factor: factor, Limit: limit}
+		if limit != "" {
+			c.Within = nearLimit
+		}
+		return c
+	}
+	neverWorse := func(percent float64) results.Comparison {
+		label := fmt.Sprintf("p99 at %v%% of ZooKeeper's capacity", percent)
+		return results.Comparison{Label: label, Scenario: "equal-rate", Metric: at(p99AtEqualRate, percent), Factor: 1}
+	}
 	return []results.Comparison{
-		{Label: "Pipelined reads", Scenario: "reads", Metric: throughput, Factor: 15, Limit: nullServer},
-		{Label: "Unpipelined reads", Scenario: "unpipelined-reads", Metric: throughput, Factor: 1.8, Limit: nullServer, ShareOfLimit: 0.9},
-		{Label: "Pipelined writes", Scenario: "writes", Metric: throughput, Factor: 6},
-		{Label: "A lone write, median", Scenario: "lone-write", Metric: median, Factor: 1.5, Limit: flushTrip},
-		{Label: "Three servers, 10% writes", Scenario: "mixed", Metric: throughput, Factor: 10},
-		{Label: "Three servers, 10% writes, p99", Scenario: "mixed", Metric: p99, Factor: 5},
-		{Label: "Three servers, writes", Scenario: "replicated-writes", Metric: throughput, Factor: 5},
+		rate("Pipelined reads", "reads", 25, nullServer),
+		rate("Unpipelined reads", "unpipelined-reads", 2, nullServer),
+		rate("Listing 1,000 children", "long-listings", 4, nullServer),
+		{Label: "Listing 1,000 children, p99", Scenario: "long-listings", Metric: p99, Factor: 2, Limit: nullServer, Within: nearLimit},
+		rate("Listing 20 children", "short-listings", 6, nullServer),
+		rate("ClickHouse's mix", "clickhouse", 5, ""),
+		{Label: "ClickHouse's mix, p99", Scenario: "clickhouse", Metric: p99, Factor: 3},
+		{Label: "Discovery herd of 500", Scenario: "herd", Metric: lastListing, Factor: 3},
+		rate("10% writes", "ten-percent", 16, ""),
+		rate("Pipelined writes", "writes", 8, bareFlush),
+		rate("Unpipelined writes", "unpipelined-writes", 2, bareFlush),
+		{Label: "A lone write, median", Scenario: "lone-write", Metric: median, Factor: 2, Limit: flushTrip, Within: nearLimit},
+		rate("Creating and deleting ephemerals", "ephemerals", 6, ""),
+		rate("Reads of 10 KiB", "large-reads", 3.9, nullServer),
+		rate("Writes of 10 KiB", "large-writes", 2.5, bareFlush),
+		rate("Reads of 500 KB", "huge-reads", 2, nullServer),
+		rate("Writes of 500 KB", "huge-writes", 2.5, bareFlush),
+		rate("Three servers, 10% writes", "mixed", 18, ""),
+		{Label: "Three servers, 10% writes, p99", Scenario: "mixed", Metric: p99, Factor: 10},
+		rate("Three servers, writes", "replicated-writes", 10, ""),
 		{Label: "Writes with two observers", Scenario: "observers", Variant: observed, Metric: throughput, Factor: 4},
+		{Label: "A real network, a lone write", Scenario: "real-network", Metric: atLeader, Limit: flushTrips, Within: 0.2},
+		rate("A real network, ClickHouse's mix", "real-network", 2, ""),
+		neverWorse(equalRates[0]), neverWorse(equalRates[1]), neverWorse(equalRates[2]),
+		{Label: "p99.9 through snapshots", Scenario: "snapshots", Metric: at(byPercentile, 99.9), Factor: 10},
 		{Label: "Lock hand-offs", Scenario: "lock", Metric: handOffs, Factor: 2},
-		{Label: "Leader killed", Scenario: "leader-killed", Metric: longestGap, Factor: 4},
-		{Label: "Leader terminated", Scenario: "leader-terminated", Metric: longestGap, Factor: 4},
-		{Label: "Leader frozen", Scenario: "leader-frozen", Metric: longestGap, Factor: 4},
-		{Label: "Memory for a million nodes", Scenario: "million", Metric: rss, Factor: 2, Limit: payload},
-		{Label: "Restart with a million nodes", Scenario: "million", Metric: restartTime, Factor: 4},
-		{Label: "Starting on ZooKeeper's million nodes", Scenario: "import", Metric: restartTime, Factor: 1},
-		{Label: "p99.9 through snapshots", Scenario: "snapshots", Metric: at(byPercentile, 99.9), Factor: 5},
 		{Label: "Watch fan-out to 5,000", Scenario: "fan-out", Metric: lastEvent, Factor: 2},
-		{Label: "Opening 10,000 sessions", Scenario: "connections", Variant: manySessions, Metric: openTime, Factor: 2, Limit: nullServer},
+		{Label: "Opening 10,000 sessions", Scenario: "connections", Variant: manySessions, Metric: openTime, Factor: 2, Limit: nullServer, Within: nearLimit},
 		{Label: "Memory for 10,000 idle sessions", Scenario: "idle-sessions", Metric: rss, Factor: 4},
+		{Label: "Memory for a million nodes", Scenario: "million", Metric: rss, Factor: 3, Limit: payload},
+		{Label: "Restart with a million nodes", Scenario: "million", Metric: restartTime, Factor: 6},
+		{Label: "Starting on ZooKeeper's million nodes", Scenario: "import", Metric: restartTime, Factor: 3},
+		{Label: "Leader killed", Scenario: "leader-killed", Metric: longestGap, Factor: 92},
+		{Label: "Leader terminated", Scenario: "leader-terminated", Metric: longestGap, Factor: 260},
+		{Label: "Leader frozen", Scenario: "leader-frozen", Metric: longestGap, Factor: 10},
 	}
 }
 
@@ -69,6 +103,7 @@ func bounds() []results.Bound {
 		{Label: "Growth with replies never read", Figure: figure("flood", readFlood, rssGrowth), Value: 128 * mebibyte},
 		{Label: "Bystander's p99 under a flood of writes", Figure: figure("flood", writeFlood, bystanderP99), Value: 50 * millisecond},
 		{Label: "Bystander's p99 with replies never read", Figure: figure("flood", readFlood, bystanderP99), Value: 50 * millisecond},
+		{Label: "Bystander's longest delay while a million children are listed", Figure: figure("million-listing", "", bystanderLongest), Value: 20 * millisecond},
 		{Label: "Elections in ten minutes at full load", Figure: figure("soak", "", elections), Value: 0},
 	}
 }

@@ -21,7 +21,7 @@ import (
 const crowd = 10_000
 
 func manyConnections(t *trial) {
-	t.alternate(append(slices.Clone(t.cast), t.nullContender()), func(c *contender) error {
+	t.alternate(append(slices.Clone(t.cast), t.nullContender(usualTree)), func(c *contender) error {
 		if c.null != nil {
 			many, err := t.openCrowd(c, c.Subject)
 			raw.EndAll(many)

@@ -11,32 +11,72 @@ import (
 	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
-// closedLoop measures one load. A load of reads has the null server beside it.
-func closedLoop(spec load.Spec) func(*trial) {
+// The loads beside those of getData and setData.
+var (
+	listings   = load.Spec{Sessions: 64, Depth: 4, Mix: load.Mix{"list": 1}}
+	clickHouse = load.Spec{Sessions: 64, Depth: 4, Mix: load.Mix{"get": 4, "list": 2, "multi": 3}}
+	ephemerals = load.Spec{Sessions: 16, Depth: 64, Mix: load.Mix{"churn": 1}}
+)
+
+// closedLoop measures one load. Beside a load of reads is the null server, and
+// beside a load of setData a bare flush of all that it keeps in flight.
+func closedLoop(nodes tree, spec load.Spec) func(*trial) {
 	return func(t *trial) {
-		contenders := t.cast
-		if spec.Mix["set"] == 0 {
-			contenders = append(slices.Clone(contenders), t.nullContender())
+		contenders := slices.Clone(t.cast)
+		if spec.Mix["set"]+spec.Mix["churn"]+spec.Mix["multi"] == 0 {
+			contenders = append(contenders, t.nullContender(nodes))
+		}
+		views := t.plantAll(contenders, nodes)
+		if nodes != usualTree {
+			t.each(contenders, func(c *contender) error {
+				_, err := t.load(views[c], spec, t.warmUp(c, rehearsal))
+				return err
+			})
+		}
+		disk := &contender{Subject: results.Subject{Server: bareFlush}}
+		if spec.Mix["set"] == 100 && t.stage == standalone {
+			contenders = append(contenders, disk)
 		}
 		t.alternate(contenders, func(c *contender) error {
-			before := c.usage().CPU
-			result, err := t.load(c, spec, t.Round)
-			if err != nil {
-				return err
+			if c == disk {
+				return t.flushLimit(nodes, spec.Sessions*spec.Depth)
 			}
-			t.record(c.Subject, throughput, result.PerSecond())
-			t.recordTime(c.Subject, median, result.Percentile(50))
-			t.recordTime(c.Subject, p99, result.Percentile(99))
-			if c.null == nil {
-				t.record(c.Subject, duration("server CPU for each request"), micros(c.usage().CPU-before)/float64(result.Replies()))
-			}
-			return nil
+			return t.closedRound(c, views[c], spec)
 		})
 	}
 }
 
+func (t *trial) closedRound(c, view *contender, spec load.Spec) error {
+	before, length := c.usage().CPU, t.Round
+	if c.null != nil {
+		length /= 2
+	}
+	result, err := t.load(view, spec, length)
+	if err != nil {
+		return err
+	}
+	t.record(c.Subject, throughput, result.PerSecond())
+	t.recordTime(c.Subject, median, result.Percentile(50))
+	t.recordTime(c.Subject, p99, result.Percentile(99))
+	if c.null == nil {
+		t.record(c.Subject, duration("server CPU for each request"), micros(c.usage().CPU-before)/float64(result.Replies()))
+	}
+	return nil
+}
+
+// recordSize is about what a log holds for one setData: the value, its path and a header.
+func recordSize(nodes tree) int { return nodes.valueSize + 100 }
+
+func (t *trial) flushLimit(nodes tree, batch int) error {
+	flush, err := limit.Flush(os.TempDir(), batch*recordSize(nodes), t.Round/8)
+	if err == nil {
+		t.record(results.Subject{Server: bareFlush}, throughput, float64(batch)/flush.Seconds())
+	}
+	return err
+}
+
 func loneWrite(t *trial) {
-	t.alternate(append(slices.Clone(t.cast), t.nullContender()), func(c *contender) error {
+	t.alternate(append(slices.Clone(t.cast), t.nullContender(usualTree)), func(c *contender) error {
 		if c.null != nil {
 			return t.loneWriteLimit(c)
 		}
@@ -54,7 +94,7 @@ func (t *trial) loneWriteLimit(null *contender) error {
 	if err != nil {
 		return err
 	}
-	flush, err := limit.Flush(os.TempDir(), t.Round/4)
+	flush, err := limit.Flush(os.TempDir(), recordSize(usualTree), t.Round/4)
 	if err != nil {
 		return err
 	}
@@ -101,6 +141,35 @@ func latencyCurve(t *trial) {
 	}
 }
 
+// equalRates are shares of ZooKeeper's capacity, in percent.
+var equalRates = []float64{5, 50, 90}
+
+func equalRate(t *trial) {
+	// The cast ends with ZooKeeper, if that runs at all.
+	var capacities []float64
+	t.alternate(t.cast[len(t.cast)-1:], func(c *contender) error {
+		result, err := t.load(c, shape(16, 64, 10), t.Round/2)
+		if err == nil {
+			capacities = append(capacities, result.PerSecond())
+		}
+		return err
+	})
+	if len(capacities) == 0 {
+		return
+	}
+	for _, percent := range equalRates {
+		rate := results.Median(capacities) * percent / 100
+		t.record(results.Subject{Server: "both"}, at(perSecond("fixed rate at {}%"), percent), rate)
+		t.alternate(t.cast, func(c *contender) error {
+			result, err := t.load(c, fixedRate(rate), t.Round/2)
+			if err == nil {
+				t.recordTime(c.Subject, at(p99AtEqualRate, percent), result.Percentile(99))
+			}
+			return err
+		})
+	}
+}
+
 func throughSnapshots(t *trial) {
 	const writeShare = 0.1
 	snapCount := scaled(t, 20_000)
@@ -138,17 +207,13 @@ func throughSnapshots(t *trial) {
 }
 
 func wideParent(t *trial) {
-	wide := map[*contender]*load.Dataset{}
-	t.each(t.cast, func(c *contender) (err error) {
-		wide[c], err = t.fill(c, million, million)
-		return err
-	})
+	wide := t.plantAll(t.cast, hugeParent)
 	spec := load.Spec{Sessions: 16, Depth: 64, Mix: load.Mix{"get": 80, "set": 10, "churn": 10}, Duration: t.Round}
 	t.alternate(t.cast, func(c *contender) error {
 		for _, variant := range []struct {
 			name string
 			data *load.Dataset
-		}{{usualParent, c.data}, {oneParent, wide[c]}} {
+		}{{usualParent, c.data}, {oneParent, wide[c].data}} {
 			result, err := load.Run(t.ctx, c.servers, variant.data, spec)
 			if err != nil {
 				return err
