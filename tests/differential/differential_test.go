@@ -4,6 +4,7 @@ package differential
 
 import (
 	"flag"
+	"strings"
 	"sync"
 	"testing"
 
@@ -52,11 +53,23 @@ func startPanel(t *testing.T) panel {
 	}...)
 }
 
+// isDated reports whether a ZooKeeper is of version 3.8.
+func isDated(t *testing.T, addr string) bool {
+	answer, err := (&testbed.Server{Addr: addr}).Word("srvr")
+	if err != nil {
+		t.Fatal(err)
+	}
+	version, _, _ := strings.Cut(answer, "\n")
+	t.Log(version)
+	return strings.Contains(version, "version: 3.8.")
+}
+
 func TestInteropSameTranscripts(t *testing.T) {
 	servers := startPanel(t)
+	dated := isDated(t, servers[0].addr)
 	outcomes, sent, disagreements := map[string]int{}, 0, 0
 	for seed := *firstSeed; sent < *operations && disagreements < 5; seed++ {
-		s := generate(seed, operationsPerScript)
+		s := generate(seed, operationsPerScript, dated)
 		want, difference := servers.play(t, s)
 		if difference != "" {
 			disagreements++

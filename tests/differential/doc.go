@@ -3,6 +3,9 @@
 //
 //	go test -tags interop ./tests/differential -operations 1000000 -seed 7 -timeout 1h
 //
+// The ZooKeeper is Debian's 3.8, unless ZABRA_ZOOKEEPER_CLASSPATH names another, such
+// as the 3.9 that .ci/install-zookeeper prints. Scripts ask more of that one.
+//
 // Sessions take turns, and pipeline within a turn. A transcript holds every reply
 // and event in order, with session ids, zxids and times replaced by names, so that
 // it shows which of them are equal but not what they are.

@@ -22,14 +22,16 @@ type generator struct {
 	*rand.Rand
 	seed    uint64
 	session int
+	// dated steers around what ZooKeeper 3.8 does otherwise than 3.9.
+	dated bool
 	// hardQuota limits a turn to one change, because ZooKeeper leaves writes in
 	// flight out of its sums.
 	hardQuota bool
 	quotaOn   string
 }
 
-func generate(seed uint64, operations int) (s script) {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed}
+func generate(seed uint64, operations int, dated bool) (s script) {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, dated: dated}
 	for _, p := range []string{"/a", "/a/a", "/a/b", "/b", "/b/a", "/a/a/a"}[:g.IntN(7)] {
 		s = append(s, plainCreate(root+p, "early"))
 	}
@@ -112,12 +114,15 @@ func (g *generator) step() step {
 	if s.Fault == nullPath && s.op() == wire.OpAddWatch {
 		s.Fault = "" // ZooKeeper 3.8 could never close that connection again.
 	}
+	if s.Fault == nullPath && s.op() == wire.OpCheckWatches {
+		s.Fault = "" // ZooKeeper 3.8 answers MarshallingError, and 3.9 NoWatcher.
+	}
 	return s
 }
 
 // path picks a node. Those whose name starts with "p" are private: only they may
-// lack READ for all, so the rest are safe for exists and setWatches, where
-// ZooKeeper 3.8 checks no permission.
+// lack READ for all, so the rest are safe for setWatches, where ZooKeeper checks no
+// permission, and for exists, where 3.8 checks none.
 func (g *generator) path() string {
 	switch n := g.IntN(100); {
 	case n < 3:
@@ -235,7 +240,7 @@ func (g *generator) read() step {
 	if op == wire.OpGetAllChildrenNumber && s.Path == "" {
 		s.Path = "/" // Under its empty name, ZooKeeper counts the root as its own child.
 	}
-	if op == wire.OpExists && private(s.Path) {
+	if g.dated && op == wire.OpExists && private(s.Path) {
 		s.Op = opcode(wire.OpGetData)
 	}
 	s.Watch = op != wire.OpGetACL && op != wire.OpGetAllChildrenNumber && g.watchKind(s.Path) == oneShot && g.chance(60)
@@ -251,9 +256,12 @@ const (
 	recursive
 )
 
-// watchKind fixes the one kind of watch that the session sets on a path, because
-// in ZooKeeper 3.8 a second kind replaces the first.
+// watchKind picks a kind of watch. For ZooKeeper 3.8, where a second kind replaces
+// the first, a session sets only one kind on a path.
 func (g *generator) watchKind(p string) watchKind {
+	if !g.dated {
+		return pick(g, oneShot, oneShot, oneShot, persistent, recursive)
+	}
 	if strings.HasPrefix(p, root+"/own") {
 		if p == ownPath(g.session) {
 			return oneShot
@@ -271,6 +279,8 @@ func (g *generator) watchStep() step {
 		return step{Op: opcode(pick(g, wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches)), Path: p, N: pick[int32](g, -1, 6)}
 	case kind >= persistent && g.chance(80):
 		return step{Op: opcode(wire.OpAddWatch), Path: p, N: int32(kind - persistent)}
+	case !g.dated && g.chance(60):
+		return step{Op: opcode(pick(g, wire.OpCheckWatches, wire.OpRemoveWatches)), Path: p, N: 1 + g.Int32N(5)}
 	case kind >= persistent:
 		return step{Op: opcode(wire.OpRemoveWatches), Path: p, N: int32(wire.WatcherAny)}
 	case g.chance(40):
@@ -301,7 +311,7 @@ func (g *generator) multi() step {
 		if n := len(s.Parts); n > 0 && g.chance(60) && strings.HasPrefix(s.Parts[n-1].Path, root+"/") {
 			part = g.followUp(s.Parts[n-1].Path)
 		}
-		if !modeFits(part) || g.chance(20) || g.hardQuota && len(s.Parts) > 0 {
+		if !modeFits(part) && (g.dated || part.op() == wire.OpCreateTTL) || g.chance(20) || g.hardQuota && len(s.Parts) > 0 {
 			part = step{Op: opcode(wire.OpCheck), Path: g.path(), N: g.version()}
 		}
 		s.Parts = append(s.Parts, part)
@@ -309,7 +319,8 @@ func (g *generator) multi() step {
 	return g.spoil(s, wire.OpGetData)
 }
 
-// modeFits is false of creates that ZooKeeper 3.8 and 3.9 refuse differently in a multi.
+// modeFits is false of creates that ZooKeeper 3.8 and 3.9 refuse differently in a multi,
+// and of a createTTL without a TTL mode, which 3.9.4 carries out there.
 func modeFits(s step) bool {
 	switch mode := wire.CreateMode(s.N); s.op() {
 	case wire.OpCreate, wire.OpCreate2:

@@ -48,7 +48,7 @@ func TestShrinkKeepsOnlyWhatTheFailureNeeds(t *testing.T) {
 		})
 	}
 	fails := func(s script) bool { return has(s, wire.OpSetACL) && has(s, wire.OpMulti) }
-	small := shrink(generate(1, 500), fails)
+	small := shrink(generate(1, 500, true), fails)
 	if !fails(small) || small.operations() != 2 {
 		t.Errorf("shrunk to %s", toJSON(small))
 	}
