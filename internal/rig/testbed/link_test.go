@@ -11,7 +11,7 @@ import (
 // echoBehind returns a connection to an echo server on the far side of member.
 func echoBehind(t *testing.T, member *Link) net.Conn {
 	var peer Link
-	p, err := newProxy(echoServer(t), between(&peer, member), between(member, &peer))
+	p, err := newProxy(echoServer(t), 0, between(&peer, member), between(member, &peer))
 	if err != nil {
 		t.Fatal(err)
 	}
