@@ -52,13 +52,35 @@ func (s *Server) answer(out, request []byte) []byte {
 	d := wire.NewDecoder(request)
 	xid, op := wire.Xid(d.Int32()), wire.Op(d.Int32())
 	s.zxid++
-	body, code := s.apply(op, d.Text(), &d)
+	var body []byte
+	var code wire.Code
+	if op == wire.OpMulti {
+		body, code = s.applyMulti(&d)
+	} else {
+		body, code = s.apply(op, d.Text(), &d)
+	}
 	frame, start := wire.BeginReply(nil, xid, s.zxid, code)
 	frame = wire.EndFrame(append(frame, body...), start)
 	if s.tamper != nil {
 		frame = s.tamper(op, frame)
 	}
 	return append(out, frame...)
+}
+
+// applyMulti stops at the first failure, and undoes nothing.
+func (s *Server) applyMulti(d *wire.Decoder) (body []byte, code wire.Code) {
+	for part := d.MultiHeader(); !part.Done; part = d.MultiHeader() {
+		result, code := s.apply(part.Op, d.Text(), d)
+		if code != wire.OK {
+			return nil, code
+		}
+		if part.Op == wire.OpCreate {
+			d.ACLs()
+		}
+		d.Int32() // The mode or the version.
+		body = append(wire.AppendMultiHeader(body, part.Op, wire.OK), result...)
+	}
+	return wire.AppendMultiEnd(body), wire.OK
 }
 
 func (s *Server) apply(op wire.Op, node string, d *wire.Decoder) (body []byte, code wire.Code) {
@@ -75,6 +97,9 @@ func (s *Server) apply(op wire.Op, node string, d *wire.Decoder) (body []byte, c
 		return nil, wire.ErrNoNode
 	case op == wire.OpGetChildren:
 		return wire.AppendStrings(nil, s.children(node)), wire.OK
+	case op == wire.OpGetChildren2:
+		names := s.children(node)
+		return wire.AppendStat(wire.AppendStrings(nil, names), &wire.Stat{NumChildren: int32(len(names))}), wire.OK
 	case op == wire.OpDelete && len(s.children(node)) > 0:
 		return nil, wire.ErrNotEmpty
 	case op == wire.OpDelete:

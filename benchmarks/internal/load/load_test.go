@@ -13,7 +13,7 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-var everything = Mix{"get": 1, "set": 1, "exists": 1, "children": 1, "churn": 1}
+var everything = Mix{"get": 1, "set": 1, "exists": 1, "children": 1, "list": 1, "churn": 1, "multi": 1}
 
 func prepared(t *testing.T, valueSize int, tamper fake.Tamper) (raw.Servers, *Dataset) {
 	servers, data := raw.At(fake.Start(t, tamper).Addr), NewDataset(25, 10, valueSize)
@@ -62,6 +62,9 @@ func TestWrongReplyEndsTheRun(t *testing.T) {
 		"dataLength":   {wire.OpExists, flip(body + 55), "dataLength"},
 		"mzxid":        {wire.OpSetData, put(body+8, make([]byte, 8)...), "mzxid"},
 		"children":     {wire.OpGetChildren, flip(body + 3), "children"},
+		"numChildren":  {wire.OpGetChildren2, func(f []byte) []byte { return flip(len(f) - 9)(f) }, "numChildren"},
+		"failed multi": {wire.OpMulti, put(body, wire.AppendInt32(nil, wire.OpError)...), "part 0"},
+		"multi's path": {wire.OpMulti, flip(body + 9 + 4 + 1), "it created"},
 		"cut short":    {wire.OpExists, func(f []byte) []byte { return wire.EndFrame(f[:len(f)-1], 0) }, "wrong reply"},
 		"too long":     {wire.OpGetData, func(f []byte) []byte { return wire.EndFrame(append(f, 0), 0) }, "wrong length"},
 	} {
@@ -81,6 +84,39 @@ func TestWrongReplyEndsTheRun(t *testing.T) {
 					t.Errorf("got %v, want an error about %q", err, c.want)
 				}
 			})
+		}
+	}
+}
+
+func TestMultisLeaveNothingBehind(t *testing.T) {
+	server := fake.Start(t, nil)
+	servers, data := raw.At(server.Addr), NewDataset(25, 10, 100)
+	if err := data.Create(t.Context(), servers); err != nil {
+		t.Fatal(err)
+	}
+	before := server.Paths()
+	result, err := Run(t.Context(), servers, data, Spec{Sessions: 2, Depth: 4, Rate: 2000, Mix: Mix{"multi": 1}, Duration: 10 * time.Millisecond})
+	if err != nil || result.Replies() != 20 || !slices.Equal(server.Paths(), before) {
+		t.Errorf("%d multis gave %v and left %v", result.Replies(), err, server.Paths())
+	}
+}
+
+func TestAListingHasEachChildOnceInAnyOrder(t *testing.T) {
+	data := NewDataset(3, 3, 0)
+	data.PadNames(13)
+	const a, b, c, visitor = "0000000000000", "0000000000001", "0000000000002", TransientPrefix + "of-some-session"
+	// Every case but the first follows a right listing, which is then remembered.
+	for _, test := range []struct {
+		names []string
+		right bool
+	}{
+		{[]string{a, b, c}, true}, {[]string{a, b, c}, true}, {[]string{c, a, b}, true}, {[]string{visitor, b, visitor + "2", a, c}, true},
+		{[]string{a, b}, false}, {[]string{a, b, b}, false}, {[]string{b, b, b}, false}, {[]string{a, b, visitor}, false},
+		{[]string{a, b, "1000000000002"}, false}, {[]string{c, a, b, "stranger"}, false},
+	} {
+		body := wire.NewDecoder(wire.AppendStat(wire.AppendStrings(nil, test.names), &wire.Stat{NumChildren: int32(len(test.names))}))
+		if transient, err := data.CheckListing(0, &body); (err == nil) != test.right || test.right && transient != len(test.names)-3 {
+			t.Errorf("%q: %d transient, %v", test.names, transient, err)
 		}
 	}
 }
