@@ -26,14 +26,14 @@ type compareOptions struct {
 	list        bool
 	binary      string
 	classPath   string // ZooKeeper's. Empty for Debian's.
-	resultsFile string // Empty if nothing is stored.
-	publish     bool   // The results are the repository's own.
+	resultsFile string // Where to merge the results, if anywhere.
+	publish     bool   // The results replace the repository's own.
 }
 
 func parseCompare(args []string, stderr io.Writer) (o compareOptions, err error) {
 	flags := newFlags("compare [flags] [SCENARIO or PART]...", stderr)
 	flags.BoolVar(&o.list, "list", false, "list the scenarios and parts; with none named, all but the soak run")
-	flags.DurationVar(&o.Round, "round", 2*time.Second, "how long a round of load lasts")
+	flags.DurationVar(&o.Round, "round", 1500*time.Millisecond, "how long a round of load lasts")
 	flags.IntVar(&o.Rounds, "rounds", 3, "rounds for each server")
 	flags.BoolVar(&o.Quick, "quick", false, "only see that the scenarios work: one short round, at a hundredth of the size")
 	only := flags.String("only", "", "measure one `server`: zabra or zookeeper")
@@ -41,8 +41,8 @@ func parseCompare(args []string, stderr io.Writer) (o compareOptions, err error)
 	flags.StringVar(&o.classPath, "zookeeper-classpath", cmp.Or(os.Getenv(testbed.ZooKeeperVariable), testbed.InstalledZooKeeper()),
 		"run ZooKeeper from this Java class `path`, or Debian's if it is empty.\nThe default is $"+testbed.ZooKeeperVariable+", or else what .ci/install-zookeeper has installed")
 	flags.StringArrayVar(&o.ServerArgs, "server-arg", nil, "one more `argument` for Zabra, such as --server-arg=--transport=net; may be repeated")
-	flags.StringVar(&o.resultsFile, "results", "", "merge the results into this `file`, and leave the report alone.\nWithout it they go to "+
-		report.ResultsFile+" and the report, except with --quick, --only or --server-arg")
+	flags.StringVar(&o.resultsFile, "results", "", "merge the results into this `file`, and leave the report alone.\nWithout it a whole run replaces "+
+		report.ResultsFile+" and the report.\nA run of only some scenarios, or with --quick, --only or --server-arg, stores nothing")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -61,11 +61,9 @@ func parseCompare(args []string, stderr io.Writer) (o compareOptions, err error)
 	if len(o.Kinds) == 0 {
 		return o, fmt.Errorf("--only takes zabra or zookeeper, not %q", *only)
 	}
-	if o.publish = o.resultsFile == "" && !o.Quick && *only == "" && len(o.ServerArgs) == 0; o.publish {
-		o.resultsFile = report.ResultsFile
-	}
 	o.Progress = stderr
 	o.scenarios, err = scenario.Select(flags.Args())
+	o.publish = o.resultsFile == "" && !o.Quick && *only == "" && len(o.ServerArgs) == 0 && scenario.IsWhole(o.scenarios)
 	return o, err
 }
 
@@ -146,8 +144,8 @@ func runCompare(ctx context.Context, args []string, stdout, stderr io.Writer) er
 		return stored.Save(o.resultsFile)
 	})
 	fmt.Fprint(stdout, report.Verdicts(fresh, scenario.Plan()))
-	if o.publish {
-		err = errors.Join(err, report.Write(".", stored, scenario.Plan()))
+	if o.publish && err == nil {
+		err = errors.Join(fresh.Save(report.ResultsFile), report.Write(".", fresh, scenario.Plan()))
 	}
 	if len(failed) > 0 {
 		err = errors.Join(err, fmt.Errorf("these scenarios failed: %s", strings.Join(failed, " ")))

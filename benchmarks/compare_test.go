@@ -6,10 +6,12 @@ import (
 	"testing"
 )
 
-func TestOnlyAFairRunIsPublished(t *testing.T) {
+func TestOnlyAWholeAndFairRunIsPublished(t *testing.T) {
 	for args, want := range map[string]bool{
-		"":                          true,
-		"--round 5s reads":          true,
+		"":           true,
+		"--round 5s": true,
+		"reads":      false,
+		"standalone ensemble network size scaling settings soak": true,
 		"--server bin/zabra":        true,
 		"--quick":                   false,
 		"--only Zabra":              false,

@@ -6,7 +6,7 @@
 //	<!-- generated: comparisons -->
 //	<!-- end -->
 //
-// The blocks are setup, comparisons, bounds, shortfalls, charts and details, and
+// The blocks are setup, comparisons, bounds, shortfalls and charts, and
 // "figures NAME" for one scenario's table.
 package report
 
@@ -27,18 +27,23 @@ const (
 	ResultsFile = "benchmarks/results.json"
 	chartsDir   = "benchmarks/charts"
 	// MainPage is the page that shows the charts.
-	MainPage   = "BENCHMARKS.md"
-	tuningPage = "docs/tuning.md"
+	MainPage    = "BENCHMARKS.md"
+	figuresPage = "benchmarks/FIGURES.md"
+	tuningPage  = "docs/tuning.md"
 )
 
 // Write brings the charts and the pages under root up to date.
 func Write(root string, set results.Set, plan results.Plan) error {
+	facts, err := setup(set)
+	if err != nil {
+		return err
+	}
 	charts, err := writeCharts(root, set, plan.Charts)
 	if err != nil {
 		return err
 	}
 	blocks := tables(set, plan)
-	blocks["charts"] = charts
+	blocks["setup"], blocks["charts"] = facts, charts
 	for _, page := range []string{MainPage, tuningPage} {
 		path := filepath.Join(root, page)
 		text, err := os.ReadFile(path)
@@ -53,7 +58,11 @@ func Write(root string, set results.Set, plan results.Plan) error {
 			return err
 		}
 	}
-	return nil
+	path := filepath.Join(root, figuresPage)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(figuresText(set)), 0o644)
 }
 
 // Verdicts renders the targets that were measured, for a terminal.
@@ -68,13 +77,12 @@ func Verdicts(set results.Set, plan results.Plan) string {
 }
 
 func tables(set results.Set, plan results.Plan) map[string]string {
-	comparisons, bounds := judge(set, plan.Comparisons, judgeComparison), judge(set, plan.Bounds, judgeBound)
+	wanted := slices.DeleteFunc(slices.Clone(plan.Bounds), func(b results.Bound) bool { return b.Optional && set.Get(b.Figure.Scenario) == nil })
+	comparisons, bounds := judge(set, plan.Comparisons, judgeComparison), judge(set, wanted, judgeBound)
 	return map[string]string{
-		"setup":       setup(set),
 		"comparisons": verdictTable(comparisons, "Scenario", "Zabra", "ZooKeeper", "Limit", "Times better", "Target", ""),
 		"bounds":      verdictTable(bounds, "Scenario", "Zabra", "Against", "Ratio", "Target", ""),
 		"shortfalls":  shortfalls(set, slices.Concat(comparisons, bounds)),
-		"details":     details(set),
 	}
 }
 

@@ -25,7 +25,7 @@ func sampleSet() results.Set {
 		{Subject: zookeeper, Metric: wait, Samples: []float64{1500}},
 		{Subject: zabra, Metric: results.Metric{Name: "p{}", Unit: results.Microseconds, At: 99}, Samples: []float64{10, 20}},
 	}}
-	broken := &results.Scenario{Name: "b", Setup: []results.Fact{{Name: "Processor", Value: "new"}}, Failures: []string{"<!-- end --> a|b\nmore"}}
+	broken := &results.Scenario{Name: "b", Setup: []results.Fact{{Name: "Processor", Value: "old"}}, Failures: []string{"<!-- end --> a|b\nmore"}}
 	return results.Set{s, broken}
 }
 
@@ -39,6 +39,7 @@ func TestVerdictsAreComputed(t *testing.T) {
 			{Label: "B", Scenario: "s", Metric: rate, Factor: 4.1, Limit: "null"},
 			{Label: "C", Scenario: "s", Metric: rate, Factor: 9, Limit: "null", Within: 0.1},
 			{Label: "D", Scenario: "s", Metric: wait, Factor: 1},
+			{Label: "J", Scenario: "s", Metric: rate, Limit: "null", Within: 0.05},
 			{Label: "E", Scenario: "absent", Metric: wait, Factor: 1},
 		},
 		Bounds: []results.Bound{
@@ -46,6 +47,7 @@ func TestVerdictsAreComputed(t *testing.T) {
 			{Label: "G", Figure: figure(zabra, wait), Base: figure(zookeeper, wait), Value: 1.5},
 			{Label: "H", Figure: figure(zookeeper, rate), Base: figure(zabra, rate), Value: 0.5},
 			{Label: "I", Figure: figure(zabra, wait), Base: figure(results.Subject{Server: "null"}, wait), Value: 1e9},
+			{Label: "K", Figure: results.Figure{Scenario: "absent"}, Optional: true},
 		},
 	})
 	for block, lines := range map[string][]string{
@@ -54,6 +56,7 @@ func TestVerdictsAreComputed(t *testing.T) {
 			"| null: 8,500/s | 4× (0.25–4.5) | 4.1× | **missed** |",
 			"| 9×, or within 10% of the limit | met |",
 			"| D | 3 ms | 1.5 ms |  | 0.5× | 1× | **missed** |",
+			"| within 5% of the limit | **missed** |",
 			"| E |  |  |  |  | 1× | not measured |",
 		},
 		"bounds": {
@@ -65,10 +68,8 @@ func TestVerdictsAreComputed(t *testing.T) {
 		"shortfalls": {
 			"- Missed: G, 2× against a target of at most 1.5×.",
 			"- Lost: `s`, wait. Zabra: 3 ms. ZooKeeper: 1.5 ms.\n- Failed: `b`, &lt;!-- end --> a\\|b\n",
-			"- Not measured: 2 of the 9 targets.",
+			"- Not measured: 2 of the 10 targets.",
 		},
-		"setup":   {"| Processor | old (s); new (b) |"},
-		"details": {"### s\n\nA story.", "| p99 | 15 µs (10–20) |  |  |"},
 	} {
 		for _, line := range lines {
 			if !strings.Contains(blocks[block], line) {
@@ -129,8 +130,22 @@ func TestWriteReplacesOnlyTheBlocks(t *testing.T) {
 	if got := read(tuningPage); !strings.Contains(got, "8,000/s") || strings.Contains(got, "stale") {
 		t.Errorf("got %q", got)
 	}
+	if got := read(figuresPage); !strings.Contains(got, "## s\n\nA story.") || !strings.Contains(got, "| p99 | 15 µs (10–20) |  |  |") {
+		t.Errorf("got %q", got)
+	}
 	if svg := read(chartsDir + "/c.svg"); xml.Unmarshal([]byte(svg), new(any)) != nil || !strings.Contains(svg, ">Zabra<") {
 		t.Errorf("the chart is not an SVG with a legend:\n%s", svg)
+	}
+}
+
+func TestAReportIsOfOneRun(t *testing.T) {
+	set := sampleSet()
+	if got, err := setup(set); err != nil || strings.Count(got, "| Processor | old |") != 1 {
+		t.Errorf("got %q and %v", got, err)
+	}
+	set[1].Setup[0].Value = "new"
+	if err := Write(t.TempDir(), set, results.Plan{}); err == nil || !strings.Contains(err.Error(), "not of one run") {
+		t.Errorf("two machines gave %v", err)
 	}
 }
 

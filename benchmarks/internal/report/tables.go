@@ -178,40 +178,24 @@ func grid[R, C fmt.Stringer](down []R, across []C, find func(R, C) *results.Seri
 	return table(rows)
 }
 
-func details(set results.Set) string {
-	var sections []string
+// figuresText is the whole of the page with every figure.
+func figuresText(set results.Set) string {
+	sections := []string{"# Every figure\n\n`go run ./benchmarks report` writes this page from [results.json](results.json).\n" +
+		"[" + MainPage + "](../" + MainPage + ") has the method and the machine.\n"}
 	for _, s := range set {
-		sections = append(sections, fmt.Sprintf("### %s\n\n%s\n\n%s", s.Name, s.About, Figures(s)))
+		sections = append(sections, fmt.Sprintf("## %s\n\n%s\n\n%s", s.Name, s.About, Figures(s)))
 	}
 	return strings.Join(sections, "\n")
 }
 
-// setup lists each fact once. Where scenarios were run under different
-// conditions, it says which had which.
-func setup(set results.Set) string {
-	var names []string
-	values, scenarios := map[string][]string{}, map[results.Fact][]string{}
-	for _, s := range set {
-		for _, fact := range append(slices.Clone(s.Setup), results.Fact{Name: "Date", Value: s.Started.Format("2006-01-02")}) {
-			names, values[fact.Name] = appendNew(names, fact.Name), appendNew(values[fact.Name], fact.Value)
-			scenarios[fact] = append(scenarios[fact], s.Name)
-		}
+func setup(set results.Set) (string, error) {
+	facts, err := set.Setup()
+	if len(facts) == 0 {
+		return "", err
 	}
-	rows := [][]string{{"", "Value"}}
-	for _, name := range names {
-		var parts []string
-		for _, value := range values[name] {
-			users, text := scenarios[results.Fact{Name: name, Value: value}], plain(value)
-			// ZooKeeper's version is absent only where it did not run.
-			if len(values[name]) > 1 || len(users) < len(set) && name != results.ZooKeeper {
-				text += " (" + strings.Join(users, ", ") + ")"
-			}
-			parts = append(parts, text)
-		}
-		rows = append(rows, []string{name, strings.Join(parts, "; ")})
+	rows := [][]string{{"", "Value"}, {"Date", set[0].Started.Format("2006-01-02")}}
+	for _, fact := range facts {
+		rows = append(rows, []string{fact.Name, plain(fact.Value)})
 	}
-	if len(names) == 0 {
-		return ""
-	}
-	return table(rows)
+	return table(rows), nil
 }

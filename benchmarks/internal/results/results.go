@@ -125,6 +125,21 @@ func (set Set) With(s *Scenario, order []string) Set {
 	return merged
 }
 
+// Setup returns the facts that the scenarios share. It fails if they differ in
+// one, because figures from two machines or commits make no report.
+func (set Set) Setup() (facts []Fact, err error) {
+	for _, s := range set {
+		for _, fact := range s.Setup {
+			if i := slices.IndexFunc(facts, func(f Fact) bool { return f.Name == fact.Name }); i < 0 {
+				facts = append(facts, fact)
+			} else if facts[i] != fact {
+				return nil, fmt.Errorf("these results are not of one run: %s is %q for %s, but %q before it", fact.Name, fact.Value, s.Name, facts[i].Value)
+			}
+		}
+	}
+	return facts, nil
+}
+
 // Load reads a file of results. A file that does not exist holds none.
 func Load(path string) (Set, error) {
 	text, err := os.ReadFile(path)
@@ -187,6 +202,8 @@ type Bound struct {
 	Label        string
 	Figure, Base Figure
 	Value        float64
+	// Optional leaves the bound out of a report of a run without its scenario.
+	Optional bool
 }
 
 // Chart draws Y against its At, or against the X with the same At if X is set.

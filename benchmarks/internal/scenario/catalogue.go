@@ -84,7 +84,7 @@ func All() []Scenario {
 			{Name: "leader-killed", run: failover(kill), About: "The longest gap between one follower client's writes, when the leader gets SIGKILL."},
 			{Name: "leader-terminated", run: failover(terminate), About: "The longest gap between one follower client's writes, when the leader gets SIGTERM."},
 			{Name: "leader-frozen", run: failover(freeze), About: "The longest gap between one follower client's writes, when the leader gets SIGSTOP."},
-			{Name: "leader-killed-large", run: failoverWithLargeTree, About: "The longest gap when the leader gets SIGKILL, with a million more nodes in the tree."},
+			{Name: "leader-killed-large", run: failoverWithLargeTree, who: zabraByDefault, About: "The longest gap when the leader gets SIGKILL, with a million more nodes in the tree."},
 			{Name: "join", run: blankMemberJoins, who: zabraByDefault, About: "A wiped member starts and catches up with a million nodes, while the other two take writes at 18 × 64."},
 		}),
 		part("network", distant, []Scenario{
@@ -97,7 +97,7 @@ func All() []Scenario {
 			{Name: "idle-sessions", run: idleSessions, About: "RSS of a fresh server with 10,000 idle sessions. The JVM's heap is 1000 MB."},
 		}),
 		part("scaling", nil, []Scenario{
-			{Name: "ten-million", run: tenMillionNodes, who: zabraByDefault, lasts: 5 * time.Minute, About: "Creating, reading and restarting with 10 million nodes, beside 1 million. Each is measured once."},
+			{Name: "ten-million", run: tenMillionNodes, who: zabraByDefault, lasts: 5 * time.Minute, About: "Creating, reading and restarting with 10 million nodes, beside 1 million, created ten to a multi. Each is measured once."},
 			{Name: "many-children", run: scaling(million, manyChildren), who: zabraByDefault, About: "Creating, listing and deleting a million children of one parent, beside 100,000."},
 			{Name: "many-watches", run: scaling(100_000, manyWatches), who: zabraByDefault, About: "Setting and firing 100,000 watches on one connection, beside 10,000."},
 			{Name: "deep-path", run: scaling(1000, deepPath), who: zabraByDefault, About: "A path 1,000 levels deep, beside 100: creating every level, then 20,000 reads and writes of the deepest."},
@@ -127,6 +127,14 @@ func Names() (names []string) {
 		names = append(names, s.Name)
 	}
 	return names
+}
+
+// IsWhole reports whether scenarios has all that run by default.
+func IsWhole(scenarios []Scenario) bool {
+	usual, _ := Select(nil) // No name can be wrong.
+	return !slices.ContainsFunc(usual, func(wanted Scenario) bool {
+		return !slices.ContainsFunc(scenarios, func(s Scenario) bool { return s.Name == wanted.Name })
+	})
 }
 
 // Select returns the scenarios with the given names or in the given parts. With

@@ -104,7 +104,7 @@ func bounds() []results.Bound {
 		{Label: "Bystander's p99 under a flood of writes", Figure: figure("flood", writeFlood, bystanderP99), Value: 50 * millisecond},
 		{Label: "Bystander's p99 with replies never read", Figure: figure("flood", readFlood, bystanderP99), Value: 50 * millisecond},
 		{Label: "Bystander's longest delay while a million children are listed", Figure: figure("million-listing", "", bystanderLongest), Value: 20 * millisecond},
-		{Label: "Elections in ten minutes at full load", Figure: figure("soak", "", elections), Value: 0},
+		{Label: "Elections in ten minutes at full load", Figure: figure("soak", "", elections), Value: 0, Optional: true},
 	}
 }
 

@@ -55,13 +55,15 @@ func tenMillionNodes(t *trial) {
 	t.each(t.contenders(""), func(c *contender) error {
 		return inTwoSizes(c, scaled(t, 10*million), func(subject results.Subject, n int) error {
 			return t.onFresh(c, testbed.Options{}, func() error {
-				return t.footprint(c, subject, load.NewDataset(n, perParent, valueSize))
+				data := load.NewDataset(n, perParent, valueSize)
+				data.PerMulti = 10
+				return t.footprint(c, subject, data)
 			})
 		})
 	})
 }
 
-// footprint creates nodes one by one, reads them, and restarts the server.
+// footprint creates nodes, reads them, and restarts the server.
 func (t *trial) footprint(c *contender, subject results.Subject, data *load.Dataset) error {
 	if err := t.timed(subject, createTime, func() error { return data.Create(t.ctx, c.servers) }); err != nil {
 		return err
