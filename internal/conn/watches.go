@@ -66,7 +66,7 @@ func selectedKinds(selection wire.WatcherType) []watch.Kind {
 func (c *Conn) checkWatches(r request) {
 	path, number, null, ok := pathAndNumber(r.body)
 	kinds := selectedKinds(wire.WatcherType(number))
-	if !ok || kinds == nil || null && r.op == wire.OpCheckWatches {
+	if !ok || kinds == nil {
 		c.reply(r.xid, wire.ErrMarshalling)
 		return
 	}

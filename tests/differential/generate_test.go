@@ -114,7 +114,7 @@ func (g *generator) step() step {
 	if s.Fault == nullPath && s.op() == wire.OpAddWatch {
 		s.Fault = "" // ZooKeeper 3.8 could never close that connection again.
 	}
-	if s.Fault == nullPath && s.op() == wire.OpCheckWatches {
+	if g.dated && s.Fault == nullPath && s.op() == wire.OpCheckWatches {
 		s.Fault = "" // ZooKeeper 3.8 answers MarshallingError, and 3.9 NoWatcher.
 	}
 	return s
