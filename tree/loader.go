@@ -73,7 +73,7 @@ func (l *Loader) PutNode(stored Node) error {
 	if stored.Path = cmp.Or(stored.Path, "/"); !stored.valid() {
 		return fmt.Errorf("node %q has an invalid path, kind or TTL", stored.Path)
 	}
-	n := newNode(&stored, l.intern(wire.AppendACLs(nil, stored.ACL)))
+	n := newNode(&stored, l.intern(wire.AppendACLs(make([]byte, 0, 128), stored.ACL)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.runs[0] = append(l.runs[0], n)

@@ -211,10 +211,10 @@ func FuzzFiles(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		for _, name := range []string{"", gzipSuffix, snappySuffix} {
 			if in, err := decompress(name, bytes.NewReader(input)); err == nil {
-				_, _ = parseSnapshot(in, name, small)
+				_, _ = parseSnapshot(in, name, survey{}, small)
 			}
 		}
-		s := initialState()
+		s := initialState(survey{}, small.Tree)
 		replay := func(record logRecord) error {
 			var txn Txn
 			err := txn.decode(record.body)
@@ -225,7 +225,7 @@ func FuzzFiles(f *testing.F) {
 		}
 		_, _ = scanLog(input, replay)
 		_ = replay(logRecord{body: input})
-		if loaded, err := s.finish(1, small.Tree); err == nil && !loaded.Peek("/").Exists() {
+		if loaded, err := s.finish(1); err == nil && !loaded.Peek("/").Exists() {
 			t.Error("the tree has no root")
 		}
 	})

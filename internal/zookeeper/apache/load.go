@@ -1,6 +1,7 @@
 package apache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -71,7 +72,7 @@ func (d *Directory) Load(o Options) (*Loaded, error) {
 	if last < needed.Zxid {
 		return nil, fmt.Errorf("%s shows transactions up to %v, but the log in %s ends at %v", needed.Path, needed.Zxid, d.logPath, last)
 	}
-	if loaded.Tree, err = s.finish(last, o.Tree); err != nil {
+	if loaded.Tree, err = s.finish(last); err != nil {
 		return nil, fmt.Errorf("%s: %w", loaded.Snapshot.Path, err)
 	}
 	return loaded, nil
@@ -91,7 +92,7 @@ func (d *Directory) base(loaded *Loaded, o Options) (*state, error) {
 		if file.Zxid > o.Until {
 			continue
 		}
-		s, err := readSnapshotFile(file, o)
+		s, err := readSnapshotFile(file, d.survey(file.Zxid, o.Until), o)
 		switch {
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			if loaded.Skipped = append(loaded.Skipped, file); firstCut == nil {
@@ -110,7 +111,7 @@ func (d *Directory) base(loaded *Loaded, o Options) (*state, error) {
 	case len(d.Snapshots) > 0:
 		return nil, fmt.Errorf("no snapshot in %s was finished by %v", d.dataPath, o.Until)
 	}
-	return initialState(), nil
+	return initialState(d.survey(0, o.Until), o.Tree), nil
 }
 
 // latestChange bounds what a snapshot can hold. Its nodes do not, since a deletion may leave no trace.
@@ -127,16 +128,14 @@ func (d *Directory) latestChange(i int, s *state) wire.Zxid {
 func (d *Directory) replay(s *state, loaded *Loaded, o Options) (last wire.Zxid, err error) {
 	last = loaded.Snapshot.Zxid
 	var final Txn
-	crossedEpoch := false
 	err = d.transactions(last, func(txn *Txn) error {
-		if txn.Zxid > o.Until {
-			return errEnough
+		if txn.Zxid > s.survey.last {
+			return cmp.Or(s.survey.err, errEnough)
 		}
 		if len(d.Snapshots) == 0 && loaded.Replayed == 0 && !o.TrustEmpty && !couldBeFirst(txn) {
 			return fmt.Errorf("%s has no snapshot for this log; if it never had one, set snapshot.trust.empty=true", d.dataPath)
 		}
 		s.replay(txn)
-		crossedEpoch = crossedEpoch || txn.Zxid != last+1
 		last, final = txn.Zxid, *txn
 		loaded.Replayed++
 		o.report("replaying the log", loaded.Replayed)
@@ -146,8 +145,8 @@ func (d *Directory) replay(s *state, loaded *Loaded, o Options) (last wire.Zxid,
 		return 0, err
 	}
 	// Zxids cannot show that the end of an epoch is missing, but the digest can.
-	if crossedEpoch && final.hasDigest {
-		if sum, comparable := s.digest(); comparable && sum != final.digest {
+	if s.survey.crossesEpoch && final.hasDigest {
+		if got := s.digest(); !got.incomparable && got.sum != final.digest {
 			return 0, fmt.Errorf("the logs in %s do not give the tree that ZooKeeper had at %v: one may be missing after %s", d.logPath, last, loaded.Snapshot.Path)
 		}
 	}

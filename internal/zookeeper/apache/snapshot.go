@@ -2,6 +2,7 @@ package apache
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,7 @@ import (
 const (
 	snapshotMagic  = "ZKSN\x00\x00\x00\x02"
 	endMark        = "/" // The root's own path is "".
+	aclIDSize      = 8
 	storedStatSize = 60
 )
 
@@ -66,11 +68,11 @@ func assignOwner(n *tree.Node, owner wire.SessionID, ttl353 bool) {
 // ReadSnapshot loads one uncompressed snapshot, without a log. The tree's zxid
 // is the latest that the snapshot shows. Errors call the stream by name.
 func ReadSnapshot(in io.Reader, name string) (*tree.Tree, error) {
-	s, err := parseSnapshot(in, name, Options{})
+	s, err := parseSnapshot(in, name, survey{}, Options{})
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.finish(s.end, tree.Options{})
+	t, err := s.finish(s.end)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -79,11 +81,11 @@ func ReadSnapshot(in io.Reader, name string) (*tree.Tree, error) {
 
 // VerifySnapshot reads a snapshot through. One that was cut short gives io.ErrUnexpectedEOF.
 func VerifySnapshot(file File, o Options) error {
-	_, err := readSnapshotFile(file, o)
+	_, err := readSnapshotFile(file, survey{}, o)
 	return err
 }
 
-func readSnapshotFile(file File, o Options) (*state, error) {
+func readSnapshotFile(file File, v survey, o Options) (*state, error) {
 	f, err := os.Open(file.Path)
 	if err != nil {
 		return nil, err
@@ -93,11 +95,11 @@ func readSnapshotFile(file File, o Options) (*state, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
-	return parseSnapshot(in, file.Path, o)
+	return parseSnapshot(in, file.Path, v, o)
 }
 
-func parseSnapshot(r io.Reader, name string, o Options) (*state, error) {
-	in, s := newStream(r), newState()
+func parseSnapshot(r io.Reader, name string, v survey, o Options) (*state, error) {
+	in, s := newStream(r), newState(v, o.Tree)
 	if !bytes.HasPrefix(in.bytes(fileHeaderSize), []byte(snapshotMagic)) {
 		in.fail("not a ZooKeeper snapshot")
 	}
@@ -111,13 +113,7 @@ func parseSnapshot(r io.Reader, name string, o Options) (*state, error) {
 		in.each(func() { acl = append(acl, wire.ACL{Perms: wire.Perm(in.int32()), Scheme: in.text(), ID: in.text()}) })
 		acls[id] = acl
 	})
-	for path := in.text(); path != endMark && in.err == nil; path = in.text() {
-		n := readNode(in, path, acls, o.TTL353)
-		if in.err == nil && !s.add(n) {
-			in.fail("node %q comes without its parent", path)
-		}
-		o.report("reading "+name, len(s.nodes))
-	}
+	s.readNodes(in, acls, "reading "+name, o)
 	if checkSeal(in); in.err != nil {
 		return nil, fmt.Errorf("%s at offset %d: %w", name, in.offset, describeCut(in.err))
 	}
@@ -132,13 +128,40 @@ func describeCut(err error) error {
 	return err
 }
 
-// readNode leaves the ACL nil if its id is newer than the table. The log then has it.
-func readNode(in *stream, path string, acls map[aclID][]wire.ACL, ttl353 bool) tree.Node {
-	if path == "" {
-		path = "/"
+func (s *state) readNodes(in *stream, acls map[aclID][]wire.ACL, stage string, o Options) {
+	var record, nextRecord []byte
+	record, path := readPath(in, record)
+	for count := 1; path != endMark; count++ {
+		record = in.appendBuffer(record)
+		record = append(record, in.bytes(aclIDSize+storedStatSize)...)
+		var next string
+		if nextRecord, next = readPath(in, nextRecord); in.err != nil {
+			return
+		}
+		// ZooKeeper writes depth first, so a node's children come right after it.
+		n := decodeNode(record, acls, o.TTL353)
+		if !s.receive(&n, n.Created == 0 && tree.Parent(next) != n.Path) {
+			in.fail("node %q comes without its parent", path)
+		}
+		o.report(stage, count)
+		record, nextRecord, path = nextRecord, record, next
 	}
-	n := tree.Node{Path: path, Data: in.buffer(), ACL: acls[aclID(in.int64())]}
-	d := in.fields(storedStatSize)
+}
+
+// readPath begins a node's record in buffer[:0], from which the path is borrowed.
+func readPath(in *stream, buffer []byte) (record []byte, path string) {
+	record = in.appendBuffer(buffer[:0])
+	d := wire.NewDecoder(record)
+	path, _ = d.BorrowText()
+	return record, path
+}
+
+// decodeNode borrows the path and data. It leaves the ACL nil if its id is newer
+// than the table. The log then has it.
+func decodeNode(record []byte, acls map[aclID][]wire.ACL, ttl353 bool) tree.Node {
+	d := wire.NewDecoder(record)
+	path, _ := d.BorrowText()
+	n := tree.Node{Path: cmp.Or(path, "/"), Data: d.Buffer(), ACL: acls[aclID(d.Int64())]}
 	n.Czxid, n.Mzxid, n.Ctime, n.Mtime = wire.Zxid(d.Int64()), wire.Zxid(d.Int64()), d.Int64(), d.Int64()
 	n.Version, n.Created, n.Aversion = d.Int32(), d.Int32(), d.Int32()
 	assignOwner(&n, wire.SessionID(d.Int64()), ttl353)
@@ -147,7 +170,7 @@ func readNode(in *stream, path string, acls map[aclID][]wire.ACL, ttl353 bool) t
 }
 
 func checkSeal(in *stream) {
-	want := int64(in.sum.Sum32())
+	want := int64(in.checksum())
 	if got := in.int64(); got != want || in.text() != endMark {
 		in.fail("the snapshot has the wrong checksum")
 	}

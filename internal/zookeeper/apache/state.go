@@ -1,8 +1,8 @@
 package apache
 
 import (
+	"bytes"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +14,11 @@ import (
 // state is a tree during replay. A snapshot is taken while writes go on, so any
 // node may be ahead of the transaction being replayed, or already gone.
 type state struct {
+	survey survey
+	// loader has the settled nodes: those of the snapshot that replay will not need.
+	loader        *tree.Loader
+	settledDigest digest // kept only if the log crosses an epoch
+	// nodes has the rest.
 	nodes map[string]*node
 	// arrived has the nodes, and some dropped ones, with siblings side by side as
 	// in the snapshot. A tree loads far faster in that order than in the map's.
@@ -30,6 +35,7 @@ type node struct {
 	tree.Node
 	parent  *node
 	dropped bool
+	mayDrop bool // replay may drop this node of the snapshot, or one above it
 }
 
 func (n *node) alive() bool {
@@ -41,8 +47,10 @@ func (n *node) alive() bool {
 	return true
 }
 
-func newState() *state {
+func newState(v survey, options tree.Options) *state {
 	return &state{
+		survey:   v,
+		loader:   tree.NewLoader(options),
 		nodes:    make(map[string]*node),
 		sessions: make(map[wire.SessionID]time.Duration),
 		owned:    make(map[wire.SessionID]map[*node]struct{}),
@@ -50,8 +58,8 @@ func newState() *state {
 }
 
 // initialState is what ZooKeeper starts from when there is no snapshot.
-func initialState() *state {
-	s := newState()
+func initialState(v survey, options tree.Options) *state {
+	s := newState(v, options)
 	for n := range tree.New(tree.Options{Shards: 1}).Walk() {
 		s.add(n)
 	}
@@ -65,12 +73,46 @@ func (s *state) find(path string) *node {
 	return nil
 }
 
-// add puts a node in place of any subtree at its path, unless its parent is missing.
-func (s *state) add(stored tree.Node) bool {
+// receive takes a snapshot's node, whose path and data are borrowed, unless its parent is missing.
+func (s *state) receive(stored *tree.Node, isLeaf bool) bool {
+	// ZooKeeper stamps the config node at start-up, with no transaction.
+	if stored.Path != tree.ConfigPath {
+		s.end = max(s.end, stored.Mzxid, stored.Pzxid)
+	}
+	if isLeaf && s.settle(stored) {
+		return true
+	}
+	kept := *stored
+	kept.Path, kept.Data = strings.Clone(kept.Path), bytes.Clone(kept.Data)
+	n := s.add(kept)
+	if n == nil {
+		return false
+	}
+	n.mayDrop = n.Kind == tree.Ephemeral || s.survey.replaced.mayHold(n.Path) || n.parent != nil && n.parent.mayDrop
+	return true
+}
+
+// settle gives a leaf to the loader, if replay will not need it. One that is
+// faulty is left for finish to report, since the log may yet remove it.
+func (s *state) settle(leaf *tree.Node) bool {
+	if leaf.Kind == tree.Ephemeral || leaf.ACL == nil || s.survey.changed.mayHold(leaf.Path) {
+		return false
+	}
+	if parent := s.find(tree.Parent(leaf.Path)); parent == nil || parent.mayDrop || s.loader.PutNode(*leaf) != nil {
+		return false
+	}
+	if s.survey.crossesEpoch {
+		s.settledDigest.add(leaf)
+	}
+	return true
+}
+
+// add puts a node in place of any subtree at its path. It returns nil if the parent is missing.
+func (s *state) add(stored tree.Node) *node {
 	n := &node{Node: stored}
 	if n.Path != "/" {
 		if n.parent = s.find(tree.Parent(n.Path)); n.parent == nil {
-			return false
+			return nil
 		}
 	}
 	s.drop(s.nodes[n.Path])
@@ -85,11 +127,7 @@ func (s *state) add(stored tree.Node) bool {
 		}
 		s.owned[n.Owner][n] = struct{}{}
 	}
-	// ZooKeeper stamps the config node at start-up, with no transaction.
-	if n.Path != tree.ConfigPath {
-		s.end = max(s.end, n.Mzxid, n.Pzxid)
-	}
-	return true
+	return n
 }
 
 func (s *state) drop(n *node) {
@@ -131,10 +169,14 @@ func (s *state) create(txn *Txn, c *Change) {
 	if n.Kind == tree.Ephemeral {
 		n.Owner = txn.Session
 	}
-	if c.Path == "/" || !s.add(n) {
+	if c.Path == "/" {
 		return
 	}
-	parent, created := s.nodes[c.Path].parent, c.parentCreated
+	added := s.add(n)
+	if added == nil {
+		return
+	}
+	parent, created := added.parent, c.parentCreated
 	if created == -1 {
 		created = parent.Created + 1
 	}
@@ -161,24 +203,15 @@ func (s *state) closeSession(id wire.SessionID, zxid wire.Zxid) {
 	delete(s.sessions, id)
 }
 
-// digest is ZooKeeper's checksum of the tree. It depends on the JVM's character
-// set unless every path is ASCII, and is then not comparable.
-func (s *state) digest() (sum uint64, comparable bool) {
-	var b []byte
-	for path, n := range s.nodes {
-		if !n.alive() || strings.HasPrefix(path, tree.SystemPath+"/") {
-			continue
+// digest is whole only if the log crosses an epoch.
+func (s *state) digest() digest {
+	d := s.settledDigest
+	for _, n := range s.arrived {
+		if n.alive() {
+			d.add(&n.Node)
 		}
-		if strings.ContainsFunc(path, func(r rune) bool { return r > 0x7f }) {
-			return 0, false
-		}
-		b = append(append(b[:0], storedPath(path)...), n.Data...)
-		b = wire.AppendInt64(wire.AppendInt64(wire.AppendInt64(b, n.Czxid), n.Mzxid), n.Pzxid)
-		b = wire.AppendInt64(wire.AppendInt64(b, n.Ctime), n.Mtime)
-		b = wire.AppendInt32(wire.AppendInt32(wire.AppendInt32(b, n.Version), n.Created), n.Aversion)
-		sum += uint64(crc32.ChecksumIEEE(wire.AppendInt64(b, storedOwner(&n.Node))))
 	}
-	return sum, true
+	return d
 }
 
 func storedPath(path string) string {
@@ -189,15 +222,14 @@ func storedPath(path string) string {
 }
 
 // finish turns the state into a tree, and uses it up.
-func (s *state) finish(applied wire.Zxid, options tree.Options) (*tree.Tree, error) {
+func (s *state) finish(applied wire.Zxid) (*tree.Tree, error) {
 	for id := range s.owned {
 		if _, open := s.sessions[id]; !open {
 			s.closeSession(id, applied)
 		}
 	}
-	arrived := s.arrived
+	arrived, loader := s.arrived, s.loader
 	s.nodes, s.arrived = nil, nil
-	loader := tree.NewLoader(options)
 	for id, timeout := range s.sessions {
 		loader.PutSession(tree.Session{ID: id, Timeout: timeout, Password: Password(id)})
 	}

@@ -1,7 +1,6 @@
 package apache
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -26,16 +25,18 @@ const (
 // stream reads Jute fields from a file too large to hold, and sums what it has
 // read. After an error every read gives zeros. A short file is io.ErrUnexpectedEOF.
 type stream struct {
-	in      *bufio.Reader
-	sum     hash.Hash32
-	offset  int64
-	scratch []byte
-	err     error
+	in io.Reader
+	// window[:taken] has been read but not summed: summing field by field is far slower.
+	window []byte
+	taken  int
+	sum    hash.Hash32
+	offset int64
+	err    error
 }
 
-func newStream(in io.Reader) *stream {
-	return &stream{in: bufio.NewReaderSize(in, 64<<10), sum: adler32.New()}
-}
+const streamWindow = 64 << 10
+
+func newStream(in io.Reader) *stream { return &stream{in: in, sum: adler32.New()} }
 
 func (s *stream) fail(format string, args ...any) {
 	if s.err == nil {
@@ -43,23 +44,44 @@ func (s *stream) fail(format string, args ...any) {
 	}
 }
 
-// bytes borrows the next n. It grows only as they arrive, since n is unchecked.
+// bytes borrows the next n.
 func (s *stream) bytes(n int) []byte {
-	s.scratch = s.scratch[:0]
-	for s.err == nil && len(s.scratch) < n {
-		have := len(s.scratch)
-		step := min(n-have, max(have, 64<<10))
-		s.scratch = slices.Grow(s.scratch, step)[:have+step]
-		if _, s.err = io.ReadFull(s.in, s.scratch[have:]); errors.Is(s.err, io.EOF) {
-			s.err = io.ErrUnexpectedEOF
-		}
+	if s.err == nil && len(s.window)-s.taken < n {
+		s.refill(n)
 	}
 	if s.err != nil {
 		return nil
 	}
-	s.sum.Write(s.scratch)
+	s.taken += n
 	s.offset += int64(n)
-	return s.scratch
+	return s.window[s.taken-n : s.taken]
+}
+
+// refill grows the window only as bytes arrive, since n is unchecked.
+func (s *stream) refill(n int) {
+	s.slide()
+	for s.err == nil && len(s.window) < n {
+		have := len(s.window)
+		if have == cap(s.window) {
+			s.window = slices.Grow(s.window, max(min(n-have, have), streamWindow))
+		}
+		got, err := io.ReadAtLeast(s.in, s.window[have:cap(s.window)], min(n, cap(s.window))-have)
+		if s.window, s.err = s.window[:have+got], err; errors.Is(err, io.EOF) {
+			s.err = io.ErrUnexpectedEOF
+		}
+	}
+}
+
+// slide sums what has been taken, and drops it.
+func (s *stream) slide() {
+	s.sum.Write(s.window[:s.taken])
+	s.window, s.taken = s.window[:copy(s.window, s.window[s.taken:])], 0
+}
+
+// checksum covers all that has been read.
+func (s *stream) checksum() uint32 {
+	s.slide()
+	return s.sum.Sum32()
 }
 
 func (s *stream) fields(size int) wire.Decoder { return wire.NewDecoder(s.bytes(size)) }
@@ -77,11 +99,10 @@ func (s *stream) length() int {
 	return int(n)
 }
 
-func (s *stream) buffer() []byte {
-	if n := s.length(); n >= 0 {
-		return append([]byte{}, s.bytes(n)...)
-	}
-	return nil
+// appendBuffer copies a buffer or string, with its length.
+func (s *stream) appendBuffer(b []byte) []byte {
+	n := s.length()
+	return append(wire.AppendInt32(b, int32(n)), s.bytes(max(0, n))...)
 }
 
 func (s *stream) text() string { return string(s.bytes(max(0, s.length()))) }

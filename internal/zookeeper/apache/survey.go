@@ -1,0 +1,73 @@
+package apache
+
+import (
+	"errors"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// survey is what replay will do to a snapshot, learned before that is read. Most
+// nodes are left alone, and can then go straight into the tree, in half the time
+// and memory. The zero value is that of an empty log.
+type survey struct {
+	// changed has the nodes whose fields may change, and replaced those whose subtrees may go.
+	changed, replaced pathFilter
+	last              wire.Zxid
+	crossesEpoch      bool
+	// err is why the survey ended early. It matters only if the snapshot is used.
+	err error
+}
+
+func (d *Directory) survey(after, until wire.Zxid) survey {
+	v := survey{changed: newPathFilter(), replaced: newPathFilter(), last: after}
+	err := d.transactions(after, func(txn *Txn) error {
+		if txn.Zxid > until {
+			return errEnough
+		}
+		v.note(txn)
+		return nil
+	})
+	if !errors.Is(err, errEnough) {
+		v.err = err
+	}
+	return v
+}
+
+func (v *survey) note(txn *Txn) {
+	v.crossesEpoch = v.crossesEpoch || txn.Zxid != v.last+1
+	v.last = txn.Zxid
+	for i := range txn.Changes {
+		c := &txn.Changes[i]
+		v.changed.add(c.Path)
+		if c.Op == wire.OpCreate || c.Op == wire.OpDelete {
+			v.changed.add(tree.Parent(c.Path))
+			v.replaced.add(c.Path)
+		}
+	}
+}
+
+// pathFilter is a Bloom filter, since a log can name any number of paths.
+type pathFilter []uint64
+
+func newPathFilter() pathFilter { return make(pathFilter, pathFilterWords) }
+
+const pathFilterWords = 1 << 16
+
+// filterBits keeps a path's bits in one word, for one cache miss at most.
+func filterBits(path string) (word, bits uint64) {
+	h := xxhash.Sum64String(path)
+	return h >> 32 % pathFilterWords, 1<<(h%64) | 1<<(h>>6%64) | 1<<(h>>12%64) | 1<<(h>>18%64)
+}
+
+func (f pathFilter) add(path string) {
+	word, bits := filterBits(path)
+	f[word] |= bits
+}
+
+func (f pathFilter) mayHold(path string) bool {
+	word, bits := filterBits(path)
+	return f != nil && f[word]&bits == bits
+}
