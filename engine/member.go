@@ -59,10 +59,11 @@ func (s *Server) storeOptions() store.Options {
 	}
 }
 
-func (s *Server) importZooKeeper() error {
-	c := s.config.Storage
+func (s *Server) importZooKeeper(imported *store.Handover) error {
+	c, options := s.config.Storage, s.storeOptions()
+	options.Handover = imported
 	return migrate.Import(context.Background(), migrate.ImportOptions{
-		Store: s.storeOptions(), Read: apache.Options{TrustEmpty: c.TrustEmptySnapshot, TTL353: c.Emulate353TTL},
+		Store: options, Read: apache.Options{TrustEmpty: c.TrustEmptySnapshot, TTL353: c.Emulate353TTL},
 		Prefer: migrate.Side(c.Prefer), PreferSetting: "zabra.migration.prefer", Logger: s.logger,
 	})
 }
@@ -101,8 +102,9 @@ func (s *Server) peerOptions() peer.Options {
 	return options
 }
 
-func (s *Server) startMember() error {
+func (s *Server) startMember(imported *store.Handover) error {
 	options := s.replicaOptions()
+	options.Store.Handover = imported
 	closeNetwork := func() error { return nil }
 	if !s.config.Ensemble.Standalone() {
 		network, err := peer.Listen(s.peerOptions())
@@ -165,7 +167,7 @@ func (s *Server) restore(t *tree.Tree) (wire.Zxid, error) {
 	stopErr := s.member.Load().stop()
 	clients{s.hub, s}.Serving(false)
 	restoreErr := migrate.Restore(context.Background(), s.storeOptions(), t, zxid, true)
-	if err := s.startMember(); err != nil {
+	if err := s.startMember(nil); err != nil {
 		s.fail(err)
 		return 0, err
 	}

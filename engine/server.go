@@ -22,6 +22,7 @@ import (
 	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/logqueue"
 	"github.com/zabra/zabra/internal/replica"
+	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
@@ -95,10 +96,11 @@ func (s *Server) start(c Config) (err error) {
 	if err := s.buildFrontEnd(); err != nil {
 		return err
 	}
-	if err := s.importZooKeeper(); err != nil {
+	imported := new(store.Handover)
+	if err := s.importZooKeeper(imported); err != nil {
 		return err
 	}
-	if err := s.startMember(); err != nil {
+	if err := s.startMember(imported); err != nil {
 		return err
 	}
 	s.hub.Start(currentReplica{s})

@@ -88,6 +88,7 @@ func Create(ctx context.Context, o Options, seed Seed) error {
 		return err
 	}
 	dirs.sweep(record, h.id.number)
+	o.Handover.offer(h.id, seed)
 	return nil
 }
 

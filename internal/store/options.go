@@ -56,6 +56,8 @@ type Options struct {
 	KeepAll     bool // Purge does nothing
 	Loaders     int  // goroutines that load a snapshot; 0 is one a core, 1 starts none
 
+	Handover *Handover // nil is none
+
 	Tree   tree.Options
 	ID     uint64 // of a new store; 0 is random
 	Logger *slog.Logger

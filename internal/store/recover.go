@@ -60,7 +60,7 @@ func (h *history) loadSnapshot(files []snapshotFile, seeded bool, until wire.Zxi
 			continue
 		}
 		r := newReplay(h.dirs.Options)
-		err := h.read(f, r.load)
+		err := h.readInto(r, f)
 		if err == nil {
 			h.verified[f], r.Snapshot = true, h.path(f)
 			return r, nil
