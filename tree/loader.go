@@ -147,6 +147,18 @@ func (l *Loader) put(n *node) {
 	s.insert(&l.tree.hasher, hash, n)
 }
 
+// putGroup waits for the cache misses of several nodes together: they are most of a put.
+func (l *Loader) putGroup(group []*node) {
+	var paths [PrefetchWidth]string
+	for i, n := range group {
+		paths[i] = n.path()
+	}
+	l.tree.Prefetch(paths[:len(group)])
+	for _, n := range group {
+		l.put(n)
+	}
+}
+
 func (l *Loader) discard(hash uint64, path string) {
 	s := l.tree.shard(hash)
 	if n := s.find(hash, path); n != nil {
@@ -168,8 +180,8 @@ func (l *Loader) index() {
 		}
 	}
 	l.eachRun(func(i int) {
-		for _, n := range l.runs[i] {
-			l.put(n)
+		for group := range slices.Chunk(l.runs[i], PrefetchWidth) {
+			l.putGroup(group)
 		}
 	})
 	for _, stored := range reservedNodes() {
@@ -212,6 +224,9 @@ func (l *Loader) Finish(applied wire.Zxid) (*Tree, error) {
 	if err := l.enrollAll(); err != nil {
 		return nil, err
 	}
+	// An import is all single nodes, and one run would keep one core busy.
+	const nodesPerRun = 4096
+	l.runs = slices.AppendSeq(l.runs[1:], slices.Chunk(l.runs[0], nodesPerRun))
 	failures := make([]error, len(l.runs))
 	l.eachRun(func(i int) { failures[i] = t.link(l.runs[i]) })
 	if err := cmp.Or(failures...); err != nil {
