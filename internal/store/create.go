@@ -115,6 +115,11 @@ func (h *history) fill(ctx context.Context, t *tree.Tree, zxid wire.Zxid) error 
 	}
 	s := h.beginSnapshot(t)
 	s.copy.info.Start = zxid
+	if h.dirs.Loaders > 1 {
+		ahead := copyAhead(s.copy.copier)
+		defer ahead.copying.Wait()
+		s.copy.copier = ahead
+	}
 	return s.Run(ctx)
 }
 

@@ -11,7 +11,7 @@ func TestHandoverServesOneOpen(t *testing.T) {
 	_, source := populated(0, false)
 	for _, zxid := range []wire.Zxid{0, wire.NewZxid(70_000, 0)} {
 		o := tiny(vfs.NewMem(1))
-		o.Handover = new(Handover)
+		o.Handover, o.Loaders = new(Handover), 2
 		check(Create(t.Context(), o, Seed{Tree: source.tree, Zxid: zxid}))
 		for _, wantSame := range []bool{zxid == 0, false} {
 			s, recovered, err := Open(o)

@@ -113,7 +113,7 @@ type treeCopy struct {
 	tree   *tree.Tree
 	out    io.Writer
 	codec  *snapshot.Codec
-	copier *tree.Copier
+	copier pieceSource
 	writer *snapshot.Writer
 	piece  []byte
 	info   snapshot.Info
