@@ -3,11 +3,11 @@ package vfs
 import (
 	"errors"
 	"io/fs"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"sync"
 
 	"github.com/edsrzf/mmap-go"
 )
@@ -17,8 +17,8 @@ const (
 	fileMode = 0o600
 
 	// Below this size, faulting pages in one by one beats a system call.
-	populateFrom  = 16 << 10
-	populateAhead = 256 << 10
+	populateFrom = 16 << 10
+	largestFolio = 128 << 10
 	// To write back a mapped page, the kernel interrupts the other cores once for
 	// each. From this size it is cheaper to unmap them all with one call first.
 	releaseFrom = 12 << 10
@@ -107,30 +107,37 @@ type osMapping struct {
 	file osFile
 	data mmap.MMap
 
-	populated  int64 // how far pages have been asked for
-	populating sync.WaitGroup
+	populated int64 // how far pages have been asked for
 }
 
-// populate faults in the pages of a large store, and has those of the next
-// ones faulted in on another core, so that the writer need not wait for them.
-func (m *osMapping) populate(from, to int64) {
-	if to > m.populated {
-		populate(m.data[pageStart(max(from, m.populated)):to])
+var zeroFolio [largestFolio]byte
+
+// populate readies the pages of a large store. A fault makes one page at a time, and
+// the file system then pays for each again to write it back. Writing zeros over the
+// zeros first makes large folios, which halves the cost of the whole. A flush writes
+// whole folios, so they stay below half of the store.
+func (m *osMapping) populate(from, to int64) error {
+	folio := min(int64(1)<<(bits.Len64(uint64(to-from))-2), largestFolio)
+	from, to = max(from, m.populated), min((to+folio-1)/folio*folio, int64(len(m.data)))
+	for offset := from; offset < to; offset += folio - offset%folio {
+		if _, err := m.file.WriteAt(zeroFolio[:min(folio-offset%folio, to-offset)], offset); err != nil {
+			return err
+		}
+	}
+	if from < to {
+		populate(m.data[pageStart(from):to])
 		m.populated = to
 	}
-	if size := int64(len(m.data)); m.populated < min(to+populateAhead, size) {
-		end := min(m.populated+populateAhead, size)
-		next := m.data[pageStart(m.populated):end]
-		m.populated = end
-		m.populating.Go(func() { populate(next) })
-	}
+	return nil
 }
 
 func (m *osMapping) Store(offset int64, head, body []byte) (err error) {
 	m.file.awaitThaw()
 	end := offset + int64(len(head)+len(body))
 	if end-offset >= populateFrom {
-		m.populate(offset, end)
+		if err := m.populate(offset, end); err != nil {
+			return err
+		}
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -167,7 +174,6 @@ func (m *osMapping) Sync(from, to int64) error {
 func (m *osMapping) Release(from, to int64) { release(m.data[pageStart(from):pageStart(to)]) }
 
 func (m *osMapping) Close() error {
-	m.populating.Wait()
 	return pathError("munmap", m.file.Name(), m.data.Unmap())
 }
 

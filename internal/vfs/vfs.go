@@ -64,7 +64,8 @@ type File interface {
 // Mapping is a file mapped into memory. Store may run beside the other methods,
 // but nothing may run beside Close.
 type Mapping interface {
-	// Store copies head and then body to offset. A fault becomes an error.
+	// Store copies head and then body to offset, after which the file holds only
+	// zeros. A fault becomes an error.
 	Store(offset int64, head, body []byte) error
 	// Sync makes the range [from, to) durable, whether Store or WriteAt changed it.
 	Sync(from, to int64) error

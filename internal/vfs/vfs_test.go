@@ -100,10 +100,31 @@ func TestAFaultIsAnError(t *testing.T) {
 	m := must(f.Map(1 << 20))
 	defer m.Close()
 	check(os.Truncate(path, 0))
-	for _, size := range []int{1, 2 * populateFrom} {
-		if err := m.Store(1<<16, nil, make([]byte, size)); !errors.Is(err, errFault) || !strings.Contains(err.Error(), path) {
-			t.Errorf("storing %d bytes: %v", size, err)
+	if err := m.Store(1<<16, nil, []byte{1}); !errors.Is(err, errFault) || !strings.Contains(err.Error(), path) {
+		t.Errorf("storing past the end: %v", err)
+	}
+}
+
+func TestStoresOfAnySizeSpareWhatCameBefore(t *testing.T) {
+	const size = 3<<20 + 8
+	path := filepath.Join(t.TempDir(), "f")
+	f := must(OS().Create(path))
+	defer f.Close()
+	check(f.Allocate(size))
+	m := must(f.Map(size))
+	defer m.Close()
+	var want []byte
+	for i := 0; len(want) < size; i++ {
+		body := bytes.Repeat([]byte{byte(i + 1)}, min([]int{7, populateFrom, 100, 70_001, 3 * largestFolio}[i%5], size-len(want)))
+		if len(body) == 100 {
+			must(f.WriteAt(body, int64(len(want))))
+		} else {
+			check(m.Store(int64(len(want)), nil, body))
 		}
+		want = append(want, body...)
+	}
+	if !bytes.Equal(must(ReadFile(OS(), path)), want) {
+		t.Error("wrong contents")
 	}
 }
 
