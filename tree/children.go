@@ -12,7 +12,8 @@ const childIndexDegree = 32
 // childIndex is the children of a node that has some.
 type childIndex struct {
 	btree.BTreeG[*node]
-	listing atomic.Pointer[listing]
+	listing   atomic.Pointer[listing]
+	pathBytes int
 }
 
 func pathLess(a, b *node) bool { return a.path() < b.path() }
@@ -31,32 +32,33 @@ func (n *node) numChildren() int {
 	return n.children.Len()
 }
 
+// namesSize returns the bytes of the children's names as Jute strings.
+func (n *node) namesSize() int {
+	if n.children == nil {
+		return 0
+	}
+	return n.children.pathBytes + n.children.Len()*(lengthSize-nameOffset(n.path()))
+}
+
 func (t *Tree) addChild(parent, child *node) {
 	if parent.children == nil {
 		parent.ownTraits()
 		parent.children = &childIndex{BTreeG: *btree.NewWithFreeListG(childIndexDegree, pathLess, t.freeList)}
 	}
 	parent.children.ReplaceOrInsert(child)
-	if l := parent.children.listingToChange(); l != nil {
+	parent.children.pathBytes += int(child.pathLen)
+	if l := parent.listingToChange(); l != nil {
 		l.insert(child.path()[nameOffset(parent.path()):])
 	}
 }
 
 func (n *node) removeChild(child *node) {
+	n.children.pathBytes -= int(child.pathLen)
 	if n.children.Delete(child); n.children.Len() == 0 {
 		n.children = nil
-	} else if l := n.children.listingToChange(); l != nil {
+	} else if l := n.listingToChange(); l != nil {
 		l.remove(child.path()[nameOffset(n.path()):])
 	}
-}
-
-func (x *childIndex) listingToChange() *listing {
-	l := x.listing.Load()
-	if l != nil && !l.worthChanging(x.Len()) {
-		x.listing.Store(nil)
-		return nil
-	}
-	return l
 }
 
 // eachDescendant is for those who hold the apply lock.

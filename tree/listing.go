@@ -27,8 +27,7 @@ const (
 // The first reader makes it, under the shard's read lock. It is dropped again if
 // it keeps changing and nobody reads it.
 type listing struct {
-	runs   []run // in order; none is empty
-	bytes  int
+	runs   []run        // in order; none is empty
 	unread atomic.Int32 // changes since the last read
 }
 
@@ -63,9 +62,13 @@ func (r run) middle() (offset int) {
 	return offset
 }
 
+func (n *node) fitsListing() bool {
+	return n.numChildren() <= maxListedChildren && n.namesSize() <= maxListingBytes
+}
+
 // listing returns nil if the children are too few or too many for one.
 func (n *node) listing() *listing {
-	if count := n.numChildren(); count < minListedChildren || count > maxListedChildren {
+	if n.numChildren() < minListedChildren || !n.fitsListing() {
 		return nil
 	}
 	l := n.children.listing.Load()
@@ -87,18 +90,13 @@ func newListing(parent *node) *listing {
 			l.runs, open = append(l.runs, slices.Clone(open)), open[:0]
 		}
 		open = wire.AppendString(open, name)
-		l.bytes += lengthSize + len(name)
-		return l.bytes <= maxListingBytes
+		return true
 	})
-	if l.bytes > maxListingBytes {
-		return nil
-	}
 	l.runs = append(l.runs, slices.Clone(open))
 	return l
 }
 
 func (l *listing) appendTo(b []byte) []byte {
-	b = slices.Grow(b, l.bytes+wire.StatSize)
 	for _, r := range l.runs {
 		b = append(b, r...)
 	}
@@ -117,7 +115,7 @@ func (l *listing) insert(name string) {
 	r = slices.Grow(r, size)[:len(r)+size]
 	copy(r[at+size:], r[at:])
 	wire.AppendString(r[:at], name)
-	l.runs[i], l.bytes = r, l.bytes+size
+	l.runs[i] = r
 	if len(r) <= 2*runBytes {
 		return
 	}
@@ -130,7 +128,7 @@ func (l *listing) remove(name string) {
 	i, size := l.find(name), lengthSize+len(name)
 	r := l.runs[i]
 	at := r.seek(name)
-	r, l.bytes = append(r[:at], r[at+size:]...), l.bytes-size
+	r = append(r[:at], r[at+size:]...)
 	switch {
 	case len(r) == 0:
 		l.runs = slices.Delete(l.runs, i, i+1)
@@ -141,8 +139,13 @@ func (l *listing) remove(name string) {
 	}
 }
 
-// worthChanging counts a change, and reports whether the listing has earned it.
-func (l *listing) worthChanging(children int) bool {
+// listingToChange counts a change, and returns the listing if that is still worth keeping.
+func (n *node) listingToChange() *listing {
 	const spareChanges = 64
-	return int(l.unread.Add(1)) <= spareChanges+children/4 && l.bytes <= maxListingBytes && children <= maxListedChildren
+	l := n.children.listing.Load()
+	if l != nil && (int(l.unread.Add(1)) > spareChanges+n.numChildren()/4 || !n.fitsListing()) {
+		n.children.listing.Store(nil)
+		return nil
+	}
+	return l
 }

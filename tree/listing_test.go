@@ -47,7 +47,7 @@ func (f *family) check(t *testing.T) {
 	if !bytes.Equal(v.AppendChildren(nil), want) {
 		t.Fatalf("the list of %d children is wrong", len(f.names))
 	}
-	if size, quick := v.ChildrenSize(); quick && size != len(want) {
+	if size, _ := v.ChildrenSize(); size != len(want) {
 		t.Fatalf("its size is given as %d, and is %d", size, len(want))
 	}
 }

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/zabra/zabra/wire"
 )
@@ -58,7 +59,7 @@ func (v View) NumChildren() int { return v.node.numChildren() }
 func (v View) AppendChildren(b []byte) []byte {
 	b = wire.AppendInt32(b, int32(v.NumChildren()))
 	if l := v.node.listing(); l != nil {
-		return l.appendTo(b)
+		return l.appendTo(slices.Grow(b, v.node.namesSize()+wire.StatSize))
 	}
 	if v.node.children != nil {
 		offset := nameOffset(v.node.path())
@@ -70,23 +71,10 @@ func (v View) AppendChildren(b []byte) []byte {
 	return b
 }
 
-// ChildrenSize returns the bytes that AppendChildren adds, if that is quick. If it
-// is not, take Children, and encode those after Release.
+// ChildrenSize returns the bytes that AppendChildren adds, and whether that is quick.
+// If it is not, take Children, and encode those after Release.
 func (v View) ChildrenSize() (bytes int, quick bool) {
-	if l := v.node.listing(); l != nil {
-		return lengthSize + l.bytes, true
-	}
-	if v.NumChildren() >= minListedChildren {
-		return 0, false
-	}
-	if bytes = lengthSize; v.node.children != nil {
-		offset := nameOffset(v.node.path())
-		v.node.children.Ascend(func(child *node) bool {
-			bytes += lengthSize + int(child.pathLen) - offset
-			return true
-		})
-	}
-	return bytes, true
+	return lengthSize + v.node.namesSize(), v.node.fitsListing()
 }
 
 // Children freezes the set of children, in constant time. It outlives the view.

@@ -1,16 +1,10 @@
 package conn
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
-
-// childSizeGuess stands in for the size of a name that has not been looked at.
-const childSizeGuess = 160
 
 func (c *Conn) getChildren(r *request) {
 	path, watched, ok := watchedPath(r.body)
@@ -28,55 +22,55 @@ func (c *Conn) getChildren(r *request) {
 		c.reply(r.xid, code)
 		return
 	}
-	list := childList{op: r.op, stat: node.Stat()}
-	if _, quick := c.childrenSize(node); quick {
-		b, start := c.beginReply(r.xid, wire.OK)
-		c.out.end(c.endChildList(node.AppendChildren(b), start, &list, path))
+	stat := node.Stat()
+	size, quick := node.ChildrenSize()
+	if r.op == wire.OpGetChildren2 {
+		size += wire.StatSize
+	}
+	if size += wire.ReplyHeaderSize; size > wire.DefaultMaxFrame {
+		c.logLargeReply(path, size)
+	}
+	// A read that waited behind a write is answered even if the outbox is full, and must then cost little.
+	if !quick || c.out.full() {
+		list := &longList{request: request{xid: r.xid, op: r.op}, zxid: c.tree.Applied(), size: size, stat: stat, children: node.Children()}
+		c.out.addPromise(wire.FramePrefixSize+size, list.nextPiece)
 		return
 	}
-	c.promiseChildren(r.xid, list, strings.Clone(path), node.Children())
-}
-
-// childrenSize says whether to copy the names now. A read that waited behind a
-// write is answered even if the outbox is full, and must then cost little.
-func (c *Conn) childrenSize(node tree.View) (bytes int, quick bool) {
-	if c.out.full() {
-		return 0, false
+	b, start := c.beginReply(r.xid, wire.OK)
+	if b = node.AppendChildren(b); r.op == wire.OpGetChildren2 {
+		b = wire.AppendStat(b, &stat)
 	}
-	return node.ChildrenSize()
+	c.endReply(b, start)
 }
 
-// childList is what follows the names in a reply to getChildren.
-type childList struct {
-	op   wire.Op
-	stat wire.Stat
+// longList is a reply to getChildren that is encoded a piece at a time, as its client takes it.
+type longList struct {
+	request
+	zxid     wire.Zxid
+	size     int // of the frame's body
+	stat     wire.Stat
+	children tree.ChildSet
+
+	piece []byte // the last one, whose room the next takes
+	next  string // the first name that is still to come
 }
 
-func (c *Conn) promiseChildren(xid wire.Xid, list childList, path string, children tree.ChildSet) {
-	zxid := c.tree.Applied()
-	c.out.addPromise((1+children.Len())*childSizeGuess, func(b []byte) []byte {
-		b, start := wire.BeginReply(b, xid, zxid, wire.OK)
-		return c.endChildList(appendNames(b, children), start, &list, path)
-	})
-}
-
-func (c *Conn) endChildList(b []byte, start int, list *childList, path string) []byte {
-	if list.op == wire.OpGetChildren2 {
-		b = wire.AppendStat(b, &list.stat)
+func (l *longList) nextPiece() (piece []byte, more bool) {
+	b := l.piece[:0]
+	if l.piece == nil {
+		b, _ = wire.BeginReply(nil, l.xid, l.zxid, wire.OK)
+		wire.AppendInt32(b[:0], int32(l.size))
+		b = wire.AppendInt32(b, int32(l.children.Len()))
 	}
-	return c.endLargeFrame(b, start, path)
-}
-
-func appendNames(b []byte, children tree.ChildSet) []byte {
-	const sampled = 512
-	b = wire.AppendInt32(b, int32(children.Len()))
-	start, done := len(b), 0
-	for name := range children.All() {
-		b = wire.AppendString(b, name)
-		// Growing step by step would touch five times the memory. The first names tell the size of the rest.
-		if done++; done == sampled {
-			b = slices.Grow(b, min((len(b)-start)/done+1, childSizeGuess)*children.Len())
+	for name := range l.children.From(l.next) {
+		if len(b) >= segmentSize {
+			l.piece, l.next = b, name
+			return b, true
 		}
+		b = wire.AppendString(b, name)
 	}
-	return b
+	if l.op == wire.OpGetChildren2 {
+		b = wire.AppendStat(b, &l.stat)
+	}
+	return b, false
 }

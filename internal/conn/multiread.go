@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/zabra/zabra/tree"
@@ -19,13 +20,14 @@ const readPartSize = 160
 
 // readPart is one operation of a multiRead, and what it found.
 type readPart struct {
-	op       wire.Op
-	path     string
-	code     wire.Code
-	data     []byte
-	stat     wire.Stat
-	children tree.ChildSet
-	names    []byte // in place of children, if they were quick to encode
+	op        wire.Op
+	path      string
+	code      wire.Code
+	data      []byte
+	stat      wire.Stat
+	children  tree.ChildSet
+	namesSize int
+	names     []byte // in place of children, if they were quick to encode
 }
 
 func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
@@ -54,7 +56,7 @@ func (c *Conn) multiRead(r request) bool {
 	c.tree.Freeze(func() {
 		estimate := 0
 		for i := range parts {
-			estimate += readPartSize + len(parts[i].path) + c.capture(&parts[i], estimate < copiedNames)
+			estimate += readPartSize + len(parts[i].path) + c.capture(&parts[i], estimate < copiedNames && !c.out.full())
 		}
 		zxid := c.tree.Applied()
 		c.out.addEncoded(estimate, func(b []byte) []byte { return c.appendMultiRead(b, r.xid, zxid, parts) })
@@ -71,14 +73,14 @@ func (c *Conn) capture(part *readPart, mayCopy bool) (estimate int) {
 	case part.op == wire.OpGetData:
 		part.data, part.stat = node.Data(), node.Stat()
 		return dataReplySize(part.data)
-	case mayCopy:
-		if size, quick := c.childrenSize(node); quick {
-			part.names = node.AppendChildren(make([]byte, 0, size+wire.StatSize))
-			return size
-		}
 	}
-	part.children = node.Children()
-	return part.children.Len() * childSizeGuess
+	var quick bool
+	if part.namesSize, quick = node.ChildrenSize(); quick && mayCopy {
+		part.names = node.AppendChildren(nil)
+	} else {
+		part.children = node.Children()
+	}
+	return part.namesSize
 }
 
 func (c *Conn) appendMultiRead(b []byte, xid wire.Xid, zxid wire.Zxid, parts []readPart) []byte {
@@ -109,5 +111,9 @@ func (p *readPart) appendResult(b []byte) []byte {
 	if p.names != nil {
 		return append(b, p.names...)
 	}
-	return appendNames(b, p.children)
+	b = wire.AppendInt32(slices.Grow(b, p.namesSize), int32(p.children.Len()))
+	for name := range p.children.All() {
+		b = wire.AppendString(b, name)
+	}
+	return b
 }

@@ -43,13 +43,17 @@ func (p *bufferPool) put(b *buffer) {
 	}
 }
 
+// encoder gives the next piece of a frame, which is valid until the next call.
+type encoder func() (piece []byte, more bool)
+
 // segment is a stretch of output: bytes, or the promise of one frame.
 type segment struct {
 	bytes  []byte
-	pooled *buffer       // owns bytes, if set
-	encode func() []byte // too slow to run where the reply took its place
-	size   int           // as counted in outbox.size
-	events int           // as counted in outbox.events
+	pooled *buffer // owns bytes, if set
+	encode encoder // too slow to run where the reply took its place
+	sent   int     // what encode has given so far
+	size   int     // as counted in outbox.size
+	events int     // as counted in outbox.events
 }
 
 // outbox is the one ordered queue of a connection's replies and events. Its
@@ -158,14 +162,14 @@ func (o *outbox) addEncoded(estimate int, encode func([]byte) []byte) {
 	if estimate <= segmentSize && !o.full() {
 		o.end(encode(o.begin()))
 	} else {
-		o.addPromise(estimate, encode)
+		o.addPromise(estimate, func() ([]byte, bool) { return encode(nil), false })
 	}
 }
 
 // addPromise only takes a frame's place now. It is encoded in its turn, away from every lock.
-func (o *outbox) addPromise(estimate int, encode func([]byte) []byte) {
+func (o *outbox) addPromise(size int, encode encoder) {
 	o.mu.Lock()
-	o.push(segment{encode: func() []byte { return encode(nil) }, size: estimate})
+	o.push(segment{encode: encode, size: size})
 	o.unlock()
 }
 
@@ -290,15 +294,25 @@ func (o *outbox) writeInBackground() {
 	if !o.closed && o.sealed[0].encode != nil {
 		promised := o.sealed[0]
 		o.mu.Unlock()
-		frame := promised.encode()
+		piece, more := promised.encode()
 		o.mu.Lock()
 		if !o.closed {
-			o.sealed[0] = segment{bytes: frame, size: len(frame)}
-			o.size.Add(int64(len(frame) - promised.size))
-			o.uncounted.add(len(frame))
+			o.keepPromise(promised, piece, more)
 		}
 	}
 	o.writeAndUnlock()
+}
+
+// keepPromise puts a piece at the head of the queue. A promise of several has its exact size.
+func (o *outbox) keepPromise(promised segment, piece []byte, more bool) {
+	o.sealed[0] = segment{bytes: piece, size: len(piece)}
+	promised.size, promised.sent = promised.size-len(piece), promised.sent+len(piece)
+	if more {
+		o.sealed = slices.Insert(o.sealed, 1, promised)
+		return
+	}
+	o.size.Add(int64(-promised.size))
+	o.uncounted.add(promised.sent)
 }
 
 func (o *outbox) endTurn() {

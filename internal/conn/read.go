@@ -153,13 +153,14 @@ func (c *Conn) getEphemerals(r request) bool {
 		return true
 	}
 	var paths []string
+	size := wire.ReplyHeaderSize
 	for _, path := range c.tree.Ephemerals(c.session) {
 		if strings.HasPrefix(path, prefix) {
-			paths = append(paths, path)
+			paths, size = append(paths, path), size+4+len(path)
 		}
 	}
 	zxid := c.tree.Applied()
-	c.out.addEncoded(len(paths)*childSizeGuess, func(b []byte) []byte {
+	c.out.addEncoded(size, func(b []byte) []byte {
 		b, start := wire.BeginReply(b, r.xid, zxid, wire.OK)
 		return c.endLargeFrame(wire.AppendStrings(b, paths), start, prefix)
 	})
