@@ -40,7 +40,7 @@ api:
 interop:
 	go test -tags interop -run '^TestInterop' -timeout 20m ./...
 
-# Compares Zabra with Debian's ZooKeeper, and rewrites BENCHMARKS.md. ONLY names some scenarios.
+# Compares Zabra with ZooKeeper, and rewrites BENCHMARKS.md. ONLY names some scenarios, and writes nothing.
 bench:
 	go run ./benchmarks compare $(ONLY)
 
