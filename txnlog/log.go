@@ -58,8 +58,8 @@ type Options struct {
 	// Witness is how far the log is known to have been durable. If it ends before
 	// that, Open reports damage and changes nothing.
 	Witness wire.Zxid
-	// BeforeCut, if set, is called before Open erases a torn end. An error stops Open.
-	BeforeCut func() error
+	// TornEnd, if set, is told before Open erases a torn end. An error stops Open.
+	TornEnd interface{ BeforeCut() error }
 	// Logger hears of torn writes; nil discards.
 	Logger *slog.Logger
 }

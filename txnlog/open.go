@@ -206,8 +206,8 @@ func (r *recovery) scan(s *segment, f vfs.File, size int64) error {
 
 // repair makes the disk say what survey concluded.
 func (r *recovery) repair() error {
-	if r.torn() && r.options.BeforeCut != nil {
-		if err := r.options.BeforeCut(); err != nil {
+	if r.torn() && r.options.TornEnd != nil {
+		if err := r.options.TornEnd.BeforeCut(); err != nil {
 			return err
 		}
 	}

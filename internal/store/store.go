@@ -88,7 +88,7 @@ func (s *Store) open() (*Recovered, error) {
 	}
 	h := s.dirs.history(s.record.history)
 	options := s.dirs.logOptions(h.id)
-	options.Witness, options.BeforeCut = h.readWitness().vouchesFor(s.record.State), s.doubt
+	options.Witness, options.TornEnd = h.readWitness().vouchesFor(s.record.State), doubter{s}
 	if h.log, err = txnlog.Open(options); err != nil {
 		return nil, err
 	}
@@ -108,8 +108,10 @@ func (s *Store) open() (*Recovered, error) {
 	return recovered, h.log.Flush()
 }
 
-// doubt is saved before the torn end is erased, since nothing else would recall it.
-func (s *Store) doubt() error {
+type doubter struct{ *Store }
+
+// BeforeCut is saved before the torn end is erased, since nothing else would recall it.
+func (s doubter) BeforeCut() error {
 	doubtful := s.record
 	doubtful.Doubtful = true
 	return s.save(doubtful)
