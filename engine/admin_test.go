@@ -150,3 +150,32 @@ func TestProfilesLeaveOutTheCommandLine(t *testing.T) {
 func TestLowDiskIsLogged(t *testing.T) {
 	start(t, settings{"zabra.lowDiskWarning": "1000000GiB"}).awaitLog("the disk is nearly full", "free=")
 }
+
+func TestOpenRootAloneGivesNoClosedNodeAway(t *testing.T) {
+	const backup, stranger, owner = "/commands/backup", "digest made:up", "digest owner:secret"
+	want := func(s *server, status int, credentials string, headers ...string) {
+		t.Helper()
+		if got := s.get(nil, backup, append(headers, "Authorization", credentials)...); got != status {
+			t.Errorf("%s %v: status %d, want %d", credentials, headers, got, status)
+		}
+	}
+	withNode := func(keys settings, forAll wire.Perm) *server {
+		s := start(t, withAdmin(keys))
+		c, _ := ownerAndStranger(s)
+		c.do(createGuarded("/secret", forAll))
+		return s
+	}
+	proxied, remote := []string{"X-Forwarded-For", "127.0.0.1"}, settings{"zabra.admin.trustLoopback": "false"}
+
+	want(start(t, withAdmin(remote)), http.StatusOK, stranger)
+	s := withNode(nil, wire.PermCreate)
+	want(s, http.StatusOK, stranger)
+	want(s, http.StatusForbidden, stranger, proxied...)
+	want(s, http.StatusOK, owner, proxied...)
+	if log := s.logged(); !strings.Contains(log, "refusing a command") || strings.Contains(log, "made:up") {
+		t.Errorf("the log is %s", log)
+	}
+	want(withNode(remote, wire.PermCreate), http.StatusForbidden, stranger)
+	want(withNode(remote, wire.PermRead), http.StatusForbidden, stranger) // for the hash in its ACL
+	want(withNode(settings{"zabra.admin.openRootSuffices": "true"}, wire.PermCreate), http.StatusOK, stranger, proxied...)
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,12 +15,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/zabra/zabra/internal/zookeeper/config"
+	"github.com/zabra/zabra/internal/zookeeper/jvmflags"
 )
 
 // arguments is what the command line and the environment ask for.
 type arguments struct {
 	config.Sources
-	check, version bool
+	check, version  bool
+	readsShellFiles bool
+	shellFiles      []string
 }
 
 func newArguments() *arguments {
@@ -39,6 +43,7 @@ func (a *arguments) flags() *pflag.FlagSet {
 		}
 	}
 	flags.FuncP("define", "D", "", func(pair string) error { a.define(pair); return nil })
+	flags.BoolVar(&a.readsShellFiles, "shell-files", true, "")
 	flags.BoolVar(&a.check, "check", false, "")
 	flags.BoolVar(&a.version, "version", false, "")
 	return flags
@@ -51,19 +56,23 @@ func (a *arguments) define(pair string) {
 
 func parseArguments(args []string, getenv func(string) string) (*arguments, error) {
 	a := newArguments()
-	// As zkServer.sh passes them: split at blanks, and the later wins. The JVM's own flags mean nothing here.
-	for _, variable := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
-		for _, word := range strings.Fields(getenv(variable)) {
-			if pair, ok := strings.CutPrefix(word, "-D"); ok {
-				a.define(pair)
-			}
-		}
-	}
 	flags := a.flags()
 	if err := flags.Parse(args); err != nil {
 		return nil, withoutValue(err)
 	}
-	return a, a.takePositional(flags.Args())
+	if err := a.takePositional(flags.Args()); err != nil {
+		return nil, err
+	}
+	if a.File != "" && a.readsShellFiles {
+		a.shellFiles = jvmflags.Files(a.File)
+	}
+	properties, err := jvmflags.Properties(a.shellFiles, getenv)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(properties, a.Properties)
+	a.Properties = properties
+	return a, nil
 }
 
 // withoutValue keeps what was given to --set, which may be a password, out of the error.
@@ -105,7 +114,8 @@ func usage() string {
 	for _, f := range config.Flags() {
 		describe(fmt.Sprintf("%s  [%s]", strings.TrimSpace("--"+f.Name+" "+f.Placeholder), f.Keys), f.Usage)
 	}
-	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and SERVER_JVMFLAGS count too. As in ZooKeeper, the file wins over them.")
+	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and the start scripts' other variables count too. As in ZooKeeper, the file wins over them.")
+	describe("--shell-files=false", "Do not read java.env, zookeeper-env.sh and Debian's environment beside the config file.")
 	describe("--check", "Print the settings in force and what is ignored, verify key stores and JAAS files, and exit.")
 	describe("--version", "Print the version and exit.")
 	return text.String()

@@ -55,6 +55,9 @@ func run(a *arguments) error {
 		return err
 	}
 	c := engine.Config{File: a.File, Settings: a.Settings, Properties: a.Properties, Logger: newLogger(settings.Log)}
+	for _, file := range a.shellFiles {
+		c.Logger.Warn("the Java properties in this file count, as under ZooKeeper's scripts; --shell-files=false leaves it out", "file", file)
+	}
 	if !a.check {
 		return serve(c, settings.Admin.Pprof)
 	}

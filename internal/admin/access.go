@@ -76,7 +76,14 @@ func (m *Monitor) couldConnect(peer auth.Peer) bool {
 
 // authorizeOperator asks for what ZooKeeper's snapshot command does: credentials
 // that have every permission on the root.
-func (m *Monitor) authorizeOperator(c *call, command string) error {
+func (m *Monitor) authorizeOperator(c *call, command string, wanted reach) (err error) {
+	defer func() {
+		if err != nil {
+			m.refusals.Do(func() {
+				m.server.Logger.Warn("refusing a command", "command", command, "client", c.r.RemoteAddr, "cause", err)
+			})
+		}
+	}()
 	if isFromBrowser(c.r) || isRebound(c.r) {
 		return failure(http.StatusForbidden, "this command is not for browsers")
 	}
@@ -89,6 +96,9 @@ func (m *Monitor) authorizeOperator(c *call, command string) error {
 	}
 	if !v.ownsRoot() {
 		return failure(http.StatusForbidden, "this command needs every permission on /")
+	}
+	if err := m.checkReach(c.r, v, wanted); err != nil {
+		return err
 	}
 	m.server.Logger.Info("an operator asks for a command", "command", command, "client", c.r.RemoteAddr, "user", fmt.Sprintf("%.512s", auth.Names(v.identities)))
 	return nil

@@ -21,6 +21,7 @@ type command struct {
 	anytime bool
 	// guarded commands change the server or give away its data, and need credentials.
 	guarded bool
+	reach   reach
 	post    bool
 }
 
@@ -81,9 +82,9 @@ func (m *Monitor) commands() []command {
 		{names: names("set_trace_mask stmk"), anytime: true, guarded: true, run: m.setTraceMask},
 		{names: names("stat_reset srst"), guarded: true, run: action(m.server.Hub.ResetTotals)},
 		{names: names("connection_stat_reset crst"), guarded: true, run: action(m.server.Hub.ResetConnections)},
-		{names: names("snapshot snap"), guarded: true, run: transfers.snapshot},
-		{names: names("backup"), guarded: true, run: transfers.backup},
-		{names: names("restore rest"), anytime: true, guarded: true, post: true, run: transfers.restore},
+		{names: names("snapshot snap"), guarded: true, reach: copiesTree, run: transfers.snapshot},
+		{names: names("backup"), guarded: true, reach: copiesTree, run: transfers.backup},
+		{names: names("restore rest"), anytime: true, guarded: true, reach: replacesTree, post: true, run: transfers.restore},
 		{names: names("transfer_leader"), guarded: true, post: true, run: m.transferLeader},
 	}
 }
@@ -119,7 +120,7 @@ func (m *Monitor) runCommand(command *command, c *call) (fields, error) {
 		return nil, failure(http.StatusMethodNotAllowed, "this command takes POST")
 	}
 	if command.guarded {
-		if err := m.authorizeOperator(c, command.names[0]); err != nil {
+		if err := m.authorizeOperator(c, command.names[0], command.reach); err != nil {
 			return nil, err
 		}
 	}

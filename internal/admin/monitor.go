@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/zabra/zabra/internal/auth"
 	"github.com/zabra/zabra/internal/auth/tlsconf"
 	"github.com/zabra/zabra/internal/conn"
@@ -51,6 +53,7 @@ type Monitor struct {
 	server    Server
 	started   time.Time
 	traceMask atomic.Int64
+	refusals  rate.Sometimes
 
 	flushes, commits, snapshots, elections, recovery timer
 
@@ -89,7 +92,7 @@ func (t *timer) read() *latency.Distribution {
 
 // NewMonitor returns a monitor whose Hooks and Applied work at once, and the rest after Start.
 func NewMonitor(server Server) *Monitor {
-	m := &Monitor{server: server, started: time.Now(), stop: make(chan struct{})}
+	m := &Monitor{server: server, started: time.Now(), refusals: rate.Sometimes{First: 10, Interval: time.Second}, stop: make(chan struct{})}
 	m.traceMask.Store(defaultTraceMask)
 	return m
 }

@@ -242,6 +242,8 @@ type Admin struct {
 
 	PortUnification, ForceHTTPS, NeedClientAuth bool
 
+	TrustLoopback, OpenRootSuffices bool
+
 	Snapshot, Restore bool
 	RateLimit         time.Duration // between two snapshots or two restores
 	Pprof             bool

@@ -27,6 +27,8 @@ func (l *loader) monitoringKeys() []key {
 		row("admin.needClientAuth", "false", boolean(&a.NeedClientAuth), "HTTPS callers must show a certificate."),
 		row("admin.snapshot.enabled", "true", boolean(&a.Snapshot), "Allow the `snapshot` command."),
 		row("admin.restore.enabled", "true", boolean(&a.Restore), "Allow the `restore` command."),
+		row("zabra.admin.trustLoopback", "true", boolean(&a.TrustLoopback), "While `/` is open to all, a caller on loopback may copy or replace the whole tree. Turn it off behind a proxy that adds no header."),
+		row("zabra.admin.openRootSuffices", "false", boolean(&a.OpenRootSuffices), "While `/` is open to all, any caller may, as in ZooKeeper."),
 		row("admin.rateLimiterIntervalInMS", "300000", duration(&a.RateLimit, 0), "The least time between two uses of either."),
 		row("zabra.pprof", "false", boolean(&a.Pprof), "Serve Go's profiles at `/debug/pprof/` on the admin port.").withFlag("pprof", ""),
 		row("metricsProvider.className", "", verbatim(&l.metricsClass), "With ZooKeeper's `PrometheusMetricsProvider`, by its full name, `/metrics` also gets a port of its own."),

@@ -217,3 +217,13 @@ func TestSavedMembersLoadAgain(t *testing.T) {
 		t.Errorf("%q beside\n%s", files, text)
 	}
 }
+
+func TestPortZeroBesideASecurePortIsNone(t *testing.T) {
+	const secure = "dataDir=data\nclientPort=0\nssl.keyStore.location=k.pem\nssl.trustStore.location=t.pem\nsecureClientPort="
+	if c := mustLoad(t, secure+"2281"); c.Clients.Addr != "" || len(c.Warnings) == 0 {
+		t.Errorf("a plaintext port at %q, and the warnings %q", c.Clients.Addr, c.Warnings)
+	}
+	if c := mustLoad(t, secure+"0"); c.Clients.Addr == "" {
+		t.Error("with both ports left to chance, there is no plaintext one")
+	}
+}

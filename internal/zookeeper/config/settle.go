@@ -99,6 +99,9 @@ func (l *loader) settleClients() error {
 		return errors.New("secureClientPortAddress is set without secureClientPort")
 	}
 	switch {
+	case !c.AddrFromMembers && l.has("clientPort") && l.given["clientPort"].Source == FromFile && l.client.port == 0 && l.secure.port != 0:
+		l.warn("clientPort=0 beside secureClientPort means no plaintext port, as up to ZooKeeper 3.8; for a random one, pass --set clientPort=0")
+		return nil
 	case c.AddrFromMembers, l.has("clientPort"):
 	case l.File == "" && c.SecureAddr == "":
 		l.client.port = defaultClientPort
