@@ -91,7 +91,7 @@ func (w *world) forceVote() {
 	for _, s := range w.servers {
 		s.lost, s.foreign = s != stale || s.lost, true
 		if s != stale && !slices.Contains(wiped, s) {
-			away = append(away, s)
+			away, s.keptAway = append(away, s), true
 		}
 	}
 	for _, s := range wiped {
@@ -108,6 +108,7 @@ func (w *world) forceVote() {
 	w.expect(!era.Same(stale.progress.Epoch, known.Epoch), "a forced vote went from epoch %d to %d", known.Epoch, stale.progress.Epoch)
 	for _, s := range away {
 		held := s.segments()
+		s.keptAway = false
 		w.writeThroughRestarted(s)
 		w.expect(slices.Contains(s.disk.Files(), held[len(held)-1]), "server %d deleted the last copy of writes that were given up", s.id)
 	}

@@ -29,6 +29,7 @@ type server struct {
 	disk      *vfs.Mem
 	file      member.Config
 	forceVote bool
+	keptAway  bool              // not even a restart that was planned earlier starts it
 	maxLevel  wire.FeatureLevel // from its next start on
 
 	core        *replica.Core // nil while it is down
@@ -86,7 +87,7 @@ func (s *server) options() replica.Options {
 }
 
 func (s *server) start() {
-	if s.core != nil {
+	if s.core != nil || s.keptAway {
 		return
 	}
 	w := s.world
