@@ -115,7 +115,7 @@ func (c *Core) receive(from wire.ServerID, m message) error {
 	case msgDigest:
 		c.digests.Receive(from, machine.Digest{Zxid: m.zxid, Sum: m.number})
 	case msgMembers:
-		return c.members.Hear(m.zxid, m.payload)
+		return c.members.Hear(from, m.zxid, m.payload)
 	default:
 		return errMalformed
 	}

@@ -51,7 +51,7 @@ func persistence(t *trial) {
 		"forceSync=no",
 		"flushDelay=1", "flushDelay=5", "flushDelay=5 maxBatchSize=100",
 		"preAllocSize=1024", "preAllocSize=262144",
-		"snapCount=10000", "snapCount=10000000", "snapSizeLimitInKb=4096",
+		"zabra.smallBatch=0", "snapCount=10000", "snapCount=10000000", "snapSizeLimitInKb=4096",
 		"zabra.zstdLevel=3", "zabra.zstdLevel=19",
 	} {
 		c, settings := t.contenders(variant)[0], map[string]string{}

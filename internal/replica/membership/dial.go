@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,17 +9,21 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// Hear takes the membership that a peer has mentioned.
-func (t *Tracker) Hear(version wire.Zxid, text []byte) error {
-	if !t.Dynamic() || version <= max(t.heardOf.Version, t.committed.config.Version) {
+// Hear takes the membership that a peer has mentioned. Each peer's counts, since the newest may never be committed.
+func (t *Tracker) Hear(from wire.ServerID, version wire.Zxid, text []byte) error {
+	if !t.Dynamic() || version <= t.committed.config.Version || version == t.heardOf[from].Version {
 		return nil
 	}
 	config, err := member.ParseText(string(text))
-	if err == nil {
-		t.heardOf = config
-		t.redial()
+	if err != nil {
+		return err
 	}
-	return err
+	if t.heardOf == nil {
+		t.heardOf = map[wire.ServerID]member.Config{}
+	}
+	t.heardOf[from] = config
+	t.redial()
+	return nil
 }
 
 // IsObserver reports whether a server's line says so, in every membership that may matter.
@@ -61,8 +66,11 @@ func (t *Tracker) sources() (sources []member.Config) {
 	for _, each := range t.pending {
 		sources = append(sources, each.config)
 	}
-	if t.heardOf.Version > latest.Version {
-		sources = append(sources, t.heardOf)
+	byVersion := func(a, b member.Config) int { return cmp.Compare(a.Version, b.Version) }
+	for _, heard := range slices.SortedFunc(maps.Values(t.heardOf), byVersion) {
+		if heard.Version > latest.Version {
+			sources = append(sources, heard)
+		}
 	}
 	return sources
 }

@@ -28,9 +28,9 @@ type Tracker struct {
 	committed change
 	voters    zab.Voters // of committed
 	pending   []change   // appended and not yet applied
-	// heardOf is the newest that a peer has mentioned. It only says whom to
+	// heardOf is the last that each peer has mentioned. It only says whom to
 	// dial, so that a member that was away finds the others.
-	heardOf member.Config
+	heardOf map[wire.ServerID]member.Config
 	dialled member.Config
 
 	files Files
