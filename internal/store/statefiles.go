@@ -62,19 +62,22 @@ func (d *directories) updateState(old, r stateRecord) error {
 	if !bytes.Equal(old.Replica, r.Replica) || old.Provenance != r.Provenance || old.level != r.level {
 		return d.writeState(r)
 	}
+	var files []vfs.File
 	for _, path := range d.statePaths(r) {
 		f, err := d.FS.Edit(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return d.writeState(r)
 		}
-		if err == nil {
-			err = overwrite(f, r.encode()[:stateHeaderSize])
-		}
 		if err != nil {
 			return err
 		}
+		defer f.Close()
+		if _, err := f.WriteAt(r.encode()[:stateHeaderSize], 0); err != nil {
+			return err
+		}
+		files = append(files, f)
 	}
-	return nil
+	return vfs.SyncAll(files)
 }
 
 // settleState makes the cache and the disk agree on the state record, after a

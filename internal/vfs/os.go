@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync"
 
 	"github.com/edsrzf/mmap-go"
 )
@@ -84,6 +85,22 @@ func open(path string, flag int) (File, error) {
 		return nil, err
 	}
 	return osFile{f}, nil
+}
+
+// SyncAll syncs real files side by side, which takes about as long as one. Simulated
+// ones take turns, so that a seed decides the order.
+func SyncAll(files []File) error {
+	var syncing sync.WaitGroup
+	errs := make([]error, len(files))
+	for i, f := range files {
+		if _, isReal := f.(osFile); isReal && i < len(files)-1 {
+			syncing.Go(func() { errs[i] = f.Sync() })
+		} else {
+			errs[i] = f.Sync()
+		}
+	}
+	syncing.Wait()
+	return errors.Join(errs...)
 }
 
 func (f osFile) Size() (int64, error) {
