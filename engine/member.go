@@ -63,8 +63,9 @@ func (s *Server) importZooKeeper(imported *store.Handover) error {
 	c, options := s.config.Storage, s.storeOptions()
 	options.Handover = imported
 	return migrate.Import(context.Background(), migrate.ImportOptions{
-		Store: options, Read: apache.Options{TrustEmpty: c.TrustEmptySnapshot, TTL353: c.Emulate353TTL},
-		Prefer: migrate.Side(c.Prefer), PreferSetting: "zabra.migration.prefer", Logger: s.logger,
+		Store: options, Read: apache.Options{TrustEmpty: c.TrustEmptySnapshot, TTL353: c.Emulate353TTL, AcceptMismatch: c.AcceptDigestMismatch},
+		Prefer: migrate.Side(c.Prefer), PreferSetting: "zabra.migration.prefer", MismatchSetting: "zabra.migration.acceptDigestMismatch",
+		HasPeers: len(s.config.Ensemble.Members.Members) > 1, Logger: s.logger,
 	})
 }
 

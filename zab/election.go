@@ -14,6 +14,9 @@ const (
 	// foundingGrace, when the quorum depends on blank members. They remember
 	// nothing, so a voter that is just starting may know better.
 	foundingGrace = time.Second
+	// importGrace, when the history was imported. Any quorum of those holds every
+	// committed write, and clients' sessions run out meanwhile.
+	importGrace = 20 * time.Second
 )
 
 // election is the state of one search for a leader.
@@ -124,7 +127,7 @@ func (n *Node) patience() time.Duration {
 func (n *Node) patienceForAbsent() time.Duration {
 	switch {
 	case !n.state.named() && n.last != 0:
-		return n.config.InitTimeout // the absent voter may have imported more
+		return min(n.config.InitTimeout, importGrace) // the absent voter may have imported more
 	case n.rank().epoch == 0, !n.quorumWith(func(p *peer) bool { return n.supports(p) && !p.repairing && p.rank.epoch != 0 }):
 		return foundingGrace
 	}

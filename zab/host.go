@@ -69,8 +69,8 @@ type Config struct {
 	Seed uint64
 	// ForceVote lets a member vote although it has lost its data, though never for an empty history.
 	ForceVote bool
-	// InitTimeout bounds discovery, and how long imported members wait for
-	// each other. SyncTimeout bounds a stalled disk or a stuck peer.
+	// InitTimeout bounds discovery, and how long imported members wait for each
+	// other, which is 20 s at most. SyncTimeout bounds a stalled disk or a stuck peer.
 	InitTimeout, SyncTimeout time.Duration
 	// EpochLength is the most transactions in one epoch. Zero means as many as
 	// a zxid can count.

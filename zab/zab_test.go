@@ -244,3 +244,25 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
+
+func TestImportedMajorityWaitsTwentySecondsAtMost(t *testing.T) {
+	for initTimeout, want := range map[time.Duration]time.Duration{10 * time.Minute: 20 * time.Second, 5 * time.Second: 5 * time.Second} {
+		s, began := &script{}, time.Unix(1, 0)
+		s.Node = New(Config{
+			ID: 2, Last: first, Committed: first, State: State{AcceptedEpoch: 1, CurrentEpoch: 1},
+			Memberships: []Membership{{Voters: majority(1, 2, 3)}}, InitTimeout: initTimeout, SyncTimeout: time.Hour,
+		}, s, began)
+		s.LinkUp(1)
+		alsoImported := status{role: looking, attempt: 1, rank: rank{last: first, id: 1}, accepted: 1, mayLead: true}
+		s.hear(message{kind: kindStatus, payload: alsoImported.append(nil)})
+		var waited time.Duration
+		for s.leader == nil && waited <= initTimeout {
+			waited += 100 * time.Millisecond
+			s.Tick(began.Add(waited))
+			s.Advance()
+		}
+		if waited != want {
+			t.Errorf("with an InitTimeout of %v it stands after %v, want %v", initTimeout, waited, want)
+		}
+	}
+}

@@ -89,7 +89,9 @@ func (i *inspection) warn(warning string) {
 }
 
 func (i *inspection) read(ctx context.Context, side migrate.Side) (err error) {
-	if i.source, err = migrate.OpenSource(i.dirs, side, apache.Options{Progress: i.meter.stage}); err != nil {
+	// The tree can be looked at, so that an operator can decide whether to accept it.
+	read := apache.Options{AcceptMismatch: i.wantTree, Progress: i.meter.stage, Warn: i.warn}
+	if i.source, err = migrate.OpenSource(i.dirs, side, read); err != nil {
 		return err
 	}
 	defer i.source.Close()

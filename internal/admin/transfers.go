@@ -117,7 +117,7 @@ func (t *transfers) restore(c *call) (fields, error) {
 	if err := admit(t.server.Config.Admin.Restore, "admin.restore.enabled", nil); err != nil {
 		return nil, err
 	}
-	restored, err := apache.ReadSnapshot(c.r.Body, "the request's body")
+	restored, err := apache.ReadSnapshot(c.r.Body, "the request's body", apache.Options{Warn: func(text string) { t.server.Logger.Warn(text) }})
 	if err != nil {
 		return nil, statusError{http.StatusBadRequest, err}
 	}

@@ -225,7 +225,7 @@ func FuzzFiles(f *testing.F) {
 		}
 		_, _ = scanLog(input, replay)
 		_ = replay(logRecord{body: input})
-		if loaded, err := s.finish(1); err == nil && !loaded.Peek("/").Exists() {
+		if loaded, err := s.finish(1, small); err == nil && !loaded.Peek("/").Exists() {
 			t.Error("the tree has no root")
 		}
 	})

@@ -96,7 +96,7 @@ func (d *Directory) LastWrite() (wire.Zxid, error) {
 	}
 	for _, log := range slices.Backward(d.Logs) {
 		var logged wire.Zxid
-		if err := readLog(log, func(record logRecord) error { logged = record.zxid; return nil }); err != nil {
+		if err := readLog(log, func(record logRecord) error { logged = max(logged, record.zxid); return nil }); err != nil {
 			return 0, err
 		}
 		if logged != 0 {

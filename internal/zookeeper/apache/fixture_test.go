@@ -54,7 +54,7 @@ func logOf(first wire.Zxid, steps ...step) []byte {
 	b := wire.AppendInt64([]byte(logMagic), int64(0))
 	for i, s := range steps {
 		zxid := first + wire.Zxid(i)
-		body := wire.AppendInt64(wire.AppendInt32(wire.AppendInt64(nil, testSession), int32(i)), zxid)
+		body := wire.AppendInt64(wire.AppendInt32(wire.AppendInt64(nil, testSession), int32(zxid)), zxid)
 		body = append(wire.AppendInt32(wire.AppendInt64(body, 1000+zxid), s.op), s.payload...)
 		b = append(wire.AppendBuffer(wire.AppendInt64(b, int64(adler32.Checksum(body))), body), recordEnd)
 	}

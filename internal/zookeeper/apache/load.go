@@ -21,7 +21,11 @@ type Options struct {
 	TrustEmpty bool
 	// TTL353 is emulate353TTLNodes.
 	TTL353 bool
-	Tree   tree.Options
+	// AcceptMismatch makes a warning of ErrDigestMismatch.
+	AcceptMismatch bool
+	Tree           tree.Options
+	// Warn, if set, is told of each flaw that did not stop the loading.
+	Warn func(text string)
 	// Progress, if set, is told of every 100,000 nodes or transactions.
 	Progress func(stage string, count int)
 }
@@ -31,6 +35,16 @@ func (o *Options) report(stage string, count int) {
 		o.Progress(stage, count)
 	}
 }
+
+func (o *Options) warn(text string) {
+	if o.Warn != nil {
+		o.Warn(text)
+	}
+}
+
+// ErrDigestMismatch reports a tree other than the one that ZooKeeper had. Either the
+// last writes of an epoch are missing, or ZooKeeper's servers disagreed.
+var ErrDigestMismatch = errors.New("the digests differ")
 
 // Loaded is a directory's state.
 type Loaded struct {
@@ -72,7 +86,7 @@ func (d *Directory) Load(o Options) (*Loaded, error) {
 	if last < needed.Zxid {
 		return nil, fmt.Errorf("%s shows transactions up to %v, but the log in %s ends at %v", needed.Path, needed.Zxid, d.logPath, last)
 	}
-	if loaded.Tree, err = s.finish(last); err != nil {
+	if loaded.Tree, err = s.finish(last, o); err != nil {
 		return nil, fmt.Errorf("%s: %w", loaded.Snapshot.Path, err)
 	}
 	return loaded, nil
@@ -144,10 +158,13 @@ func (d *Directory) replay(s *state, loaded *Loaded, o Options) (last wire.Zxid,
 	if err != nil && !errors.Is(err, errEnough) {
 		return 0, err
 	}
-	// Zxids cannot show that the end of an epoch is missing, but the digest can.
-	if s.survey.crossesEpoch && final.hasDigest {
+	if s.survey.mayHaveGap && final.hasDigest {
 		if got := s.digest(); !got.incomparable && got.sum != final.digest {
-			return 0, fmt.Errorf("the logs in %s do not give the tree that ZooKeeper had at %v: one may be missing after %s", d.logPath, last, loaded.Snapshot.Path)
+			err := fmt.Errorf("%w: the logs in %s do not give the tree that ZooKeeper had at %v, so one may be missing after %s", ErrDigestMismatch, d.logPath, last, loaded.Snapshot.Path)
+			if !o.AcceptMismatch {
+				return 0, err
+			}
+			o.warn(err.Error())
 		}
 	}
 	return last, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/adler32"
 	"os"
+	"runtime/debug"
 
 	"github.com/edsrzf/mmap-go"
 
@@ -30,8 +31,19 @@ type logRecord struct {
 	body []byte // borrowed
 }
 
-// readLog maps the file, since one log can be far larger than the tree.
+func (r logRecord) size() int { return recordPrefixSize + len(r.body) + 1 }
+
 func readLog(log File, visit func(logRecord) error) error {
+	return mapLog(log, func(contents []byte) error {
+		if offset, err := scanLog(contents, visit); err != nil {
+			return fmt.Errorf("%s at offset %d: %w", log.Path, offset, err)
+		}
+		return nil
+	})
+}
+
+// mapLog maps the file, since one log can be far larger than the tree.
+func mapLog(log File, read func(contents []byte) error) (err error) {
 	f, err := os.Open(log.Path)
 	if err != nil {
 		return err
@@ -44,10 +56,34 @@ func readLog(log File, visit func(logRecord) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", log.Path, err)
 	}
-	if offset, err := scanLog(contents, visit); err != nil {
-		return errors.Join(fmt.Errorf("%s at offset %d: %w", log.Path, offset, err), contents.Unmap())
-	}
-	return contents.Unmap()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = fmt.Errorf("%s was shortened while it was read, or its disk is failing", log.Path)
+		default:
+			panic(cause)
+		}
+		err = errors.Join(err, contents.Unmap())
+	}()
+	return read(contents)
+}
+
+// endsAfter reports whether a log has a record later than z. It checks nothing, so that
+// a log which is not needed costs little, and its damage stops nothing.
+func endsAfter(log File, z wire.Zxid) (later bool) {
+	_ = mapLog(log, func(contents []byte) error {
+		for rest := contents[fileHeaderSize:]; !later; {
+			record, whole := recordAt(rest)
+			if !whole {
+				break
+			}
+			later, rest = record.zxid > z, rest[record.size():]
+		}
+		return nil
+	})
+	return later
 }
 
 func scanLog(contents []byte, visit func(logRecord) error) (offset int, err error) {
@@ -61,10 +97,13 @@ func scanLog(contents []byte, visit func(logRecord) error) (offset int, err erro
 	for offset = min(fileHeaderSize, len(contents)); ; {
 		record, whole := recordAt(contents[offset:])
 		if !whole {
-			if hasRecordAfter(contents[offset:], last) {
-				return offset, errors.New("a record is damaged, and later ones follow it")
+			if !hasRecordAfter(contents[offset:], last) {
+				return offset, nil
 			}
-			return offset, nil
+			if _, writtenMeanwhile := recordAt(contents[offset:]); writtenMeanwhile {
+				return offset, nil // ZooKeeper is running.
+			}
+			return offset, errors.New("a record is damaged, and later ones follow it")
 		}
 		if !sumHolds(contents[offset:], record) {
 			return offset, errors.New("a record has the wrong checksum")
@@ -73,7 +112,7 @@ func scanLog(contents []byte, visit func(logRecord) error) (offset int, err erro
 			return offset, err
 		}
 		last = record.zxid
-		offset += recordPrefixSize + len(record.body) + 1
+		offset += record.size()
 	}
 }
 
@@ -116,26 +155,6 @@ func trimZeros(b []byte) []byte {
 	return bytes.TrimRight(b, "\x00")
 }
 
-// errEnough ends a walk early without failing it.
-var errEnough = errors.New("enough")
-
-// transactions visits in order those later than after, and refuses a gap
-// between them. A Txn is valid during its visit. An error from visit ends the walk.
-func (d *Directory) transactions(after wire.Zxid, visit func(*Txn) error) error {
-	logs := d.Logs
-	for len(logs) > 1 && logs[1].Zxid <= after+1 {
-		logs = logs[1:]
-	}
-	last := after
-	return readLogs(logs, after, func(txn *Txn) error {
-		if !follows(txn.Zxid, last) {
-			return fmt.Errorf("transaction %v comes after %v: a log is missing or cut short", txn.Zxid, last)
-		}
-		last = txn.Zxid
-		return visit(txn)
-	})
-}
-
 // Logged visits every transaction in the logs. A follower that was once sent a
 // snapshot has gaps in the older ones, which harm nothing.
 func (d *Directory) Logged(visit func(*Txn) error) error { return readLogs(d.Logs, 0, visit) }
@@ -157,9 +176,4 @@ func readLogs(logs []File, after wire.Zxid, visit func(*Txn) error) error {
 		}
 	}
 	return nil
-}
-
-// follows holds because ZooKeeper logs even failed writes, and starts each epoch at 1.
-func follows(next, last wire.Zxid) bool {
-	return next == last+1 || next.Epoch() > last.Epoch() && next.Counter() == 1
 }

@@ -37,6 +37,10 @@ const openACLID aclID = -1
 
 var openACL = []wire.ACL{{Perms: wire.PermAll, Scheme: "world", ID: "anyone"}}
 
+// lockedACL stands in for one that is lost. ZooKeeper fails every request for
+// such a node, and an empty list would allow all.
+var lockedACL = []wire.ACL{{Scheme: "world", ID: "anyone"}}
+
 // The stored ephemeralOwner also marks the other kinds of node.
 const (
 	containerOwner wire.SessionID = -1 << 63
@@ -67,12 +71,12 @@ func assignOwner(n *tree.Node, owner wire.SessionID, ttl353 bool) {
 
 // ReadSnapshot loads one uncompressed snapshot, without a log. The tree's zxid
 // is the latest that the snapshot shows. Errors call the stream by name.
-func ReadSnapshot(in io.Reader, name string) (*tree.Tree, error) {
-	s, err := parseSnapshot(in, name, survey{}, Options{})
+func ReadSnapshot(in io.Reader, name string, o Options) (*tree.Tree, error) {
+	s, err := parseSnapshot(in, name, survey{}, o)
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.finish(s.end)
+	t, err := s.finish(s.end, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

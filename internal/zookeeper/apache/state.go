@@ -17,7 +17,7 @@ type state struct {
 	survey survey
 	// loader has the settled nodes: those of the snapshot that replay will not need.
 	loader        *tree.Loader
-	settledDigest digest // kept only if the log crosses an epoch
+	settledDigest digest // kept only if the log may have a gap
 	// nodes has the rest.
 	nodes map[string]*node
 	// arrived has the nodes, and some dropped ones, with siblings side by side as
@@ -101,7 +101,7 @@ func (s *state) settle(leaf *tree.Node) bool {
 	if parent := s.find(tree.Parent(leaf.Path)); parent == nil || parent.mayDrop || s.loader.PutNode(*leaf) != nil {
 		return false
 	}
-	if s.survey.crossesEpoch {
+	if s.survey.mayHaveGap {
 		s.settledDigest.add(leaf)
 	}
 	return true
@@ -203,7 +203,7 @@ func (s *state) closeSession(id wire.SessionID, zxid wire.Zxid) {
 	delete(s.sessions, id)
 }
 
-// digest is whole only if the log crosses an epoch.
+// digest is whole only if the log may have a gap.
 func (s *state) digest() digest {
 	d := s.settledDigest
 	for _, n := range s.arrived {
@@ -222,7 +222,7 @@ func storedPath(path string) string {
 }
 
 // finish turns the state into a tree, and uses it up.
-func (s *state) finish(applied wire.Zxid) (*tree.Tree, error) {
+func (s *state) finish(applied wire.Zxid, o Options) (*tree.Tree, error) {
 	for id := range s.owned {
 		if _, open := s.sessions[id]; !open {
 			s.closeSession(id, applied)
@@ -239,7 +239,8 @@ func (s *state) finish(applied wire.Zxid) (*tree.Tree, error) {
 			continue
 		}
 		if n.ACL == nil {
-			return nil, fmt.Errorf("node %q has an ACL that neither the snapshot nor the log holds", n.Path)
+			n.ACL = lockedACL
+			o.warn(fmt.Sprintf("node %q has an ACL that ZooKeeper's files do not hold, so it is locked; a superuser can give it a new one", n.Path))
 		}
 		if err := loader.PutNode(n.Node); err != nil {
 			return nil, err

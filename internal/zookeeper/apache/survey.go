@@ -16,7 +16,10 @@ type survey struct {
 	// changed has the nodes whose fields may change, and replaced those whose subtrees may go.
 	changed, replaced pathFilter
 	last              wire.Zxid
-	crossesEpoch      bool
+	// mayHaveGap says that the log crosses an epoch, whose end zxids cannot show to be missing.
+	mayHaveGap bool
+	// lastDigest is 0 if the last transaction has none.
+	lastDigest uint64
 	// err is why the survey ended early. It matters only if the snapshot is used.
 	err error
 }
@@ -37,8 +40,9 @@ func (d *Directory) survey(after, until wire.Zxid) survey {
 }
 
 func (v *survey) note(txn *Txn) {
-	v.crossesEpoch = v.crossesEpoch || txn.Zxid != v.last+1
-	v.last = txn.Zxid
+	newEpoch, sameTree := txn.Zxid != v.last+1, txn.hasDigest && txn.digest == v.lastDigest
+	v.mayHaveGap = v.mayHaveGap || newEpoch && !sameTree
+	v.last, v.lastDigest = txn.Zxid, txn.digest
 	for i := range txn.Changes {
 		c := &txn.Changes[i]
 		v.changed.add(c.Path)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -23,6 +25,8 @@ type Txn struct {
 
 	digest    uint64
 	hasDigest bool
+	// fingerprint covers all but the digest, which a second copy of the record may lack.
+	fingerprint uint64
 }
 
 // Change is one step of a Txn. Op says which fields count; every kind of
@@ -61,6 +65,7 @@ func (t *Txn) decode(body []byte) error {
 	default:
 		t.decodeChange(t.Op, &d)
 	}
+	t.fingerprint = xxhash.Sum64(body[:len(body)-len(d.Rest())])
 	if len(d.Rest()) == digestSize && d.Int32() == digestVersion {
 		t.digest, t.hasDigest = uint64(d.Int64()), true
 	}

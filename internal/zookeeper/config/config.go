@@ -158,8 +158,8 @@ type Storage struct {
 	// Prefer is "zabra" or "zookeeper": whose files to start from when both have
 	// changed. Empty means to refuse.
 	Prefer string
-	// These two say how to read ZooKeeper's files.
-	TrustEmptySnapshot, Emulate353TTL bool
+	// These three say how to read ZooKeeper's files.
+	TrustEmptySnapshot, Emulate353TTL, AcceptDigestMismatch bool
 }
 
 // Ensemble says who the members are and how they talk.

@@ -184,6 +184,7 @@ func (l *loader) migrationKeys() []key {
 	return []key{
 		row("zabra.migration.zookeeperPasswords", "false", boolean(&l.Sessions.ZooKeeperPasswords), "Give new sessions the passwords that ZooKeeper would, so that they survive a move back. Anyone who knows a session's id can compute its password."),
 		row("zabra.migration.prefer", "", optional(oneOf(&s.Prefer, "zabra", "zookeeper")), "`zabra` or `zookeeper`: whose files to start from when both have changed since the import. If unset, that stops the start."),
+		row("zabra.migration.acceptDigestMismatch", "false", boolean(&s.AcceptDigestMismatch), "Import ZooKeeper's data although its digest shows that a log may be missing. Remove it after the import."),
 		row("snapshot.trust.empty", "false", boolean(&s.TrustEmptySnapshot), "Import ZooKeeper's logs although there is no snapshot."),
 		row("emulate353TTLNodes", "false", boolean(&s.Emulate353TTL), "Read imported TTL nodes as ZooKeeper 3.5.3 wrote them."),
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -31,9 +32,12 @@ type ImportOptions struct {
 	Store  store.Options
 	Read   apache.Options
 	Prefer Side
-	// PreferSetting is the key that sets Prefer, for the refusal to name.
-	PreferSetting string
-	Logger        *slog.Logger
+	// PreferSetting and MismatchSetting are the keys that set Prefer and
+	// Read.AcceptMismatch, for a refusal to name.
+	PreferSetting, MismatchSetting string
+	// HasPeers says that the server is a member of an ensemble.
+	HasPeers bool
+	Logger   *slog.Logger
 }
 
 // provenance marks a store as holding all that ZooKeeper had written, up to last.
@@ -61,7 +65,7 @@ func Import(ctx context.Context, o ImportOptions) error {
 	}
 	last, err := dir.LastWrite()
 	if err != nil {
-		return fmt.Errorf("cannot read ZooKeeper's data: %w", err)
+		return fmt.Errorf("cannot read ZooKeeper's data: %w", o.refusal(err))
 	}
 	if exists {
 		state, err := store.ReadState(o.Store)
@@ -84,16 +88,28 @@ func Import(ctx context.Context, o ImportOptions) error {
 	return nil
 }
 
+// refusal adds the ways on to a flaw in ZooKeeper's files.
+func (o *ImportOptions) refusal(err error) error {
+	if errors.Is(err, apache.ErrDigestMismatch) {
+		err = fmt.Errorf("%w; put it back or, to take the tree as ZooKeeper would, set %s=true", err, o.MismatchSetting)
+	}
+	if o.HasPeers && !errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w; if all other members import theirs, you can move this one's %s away, and it copies their data", err, apache.Subdirectory)
+	}
+	return err
+}
+
 func load(ctx context.Context, dir *apache.Directory, o ImportOptions, seed store.Seed) error {
 	began := time.Now()
 	o.Logger.Info("importing ZooKeeper's data", "from", dir.Path(), "snapshots", len(dir.Snapshots), "logs", len(dir.Logs))
 	o.Read.Progress = func(stage string, count int) { o.Logger.Info("importing", "stage", stage, "done", count) }
+	o.Read.Warn = func(text string) { o.Logger.Warn(text) }
 
 	loaded, err := dir.Load(o.Read)
 	var epochErr error
 	seed.State.AcceptedEpoch, seed.State.CurrentEpoch, epochErr = dir.Epochs()
 	if err := errors.Join(err, epochErr); err != nil {
-		return err
+		return o.refusal(err)
 	}
 	for _, cut := range loaded.Skipped {
 		o.Logger.Info("passing over a snapshot that ZooKeeper did not finish", "file", cut.Path)
