@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 	"text/tabwriter"
 
@@ -50,6 +51,9 @@ func exit(status int, err error) {
 }
 
 func run(a *arguments) error {
+	if limit := findMemoryLimit(); limit > 0 && a.Properties[config.MemoryLimitKey] == "" {
+		a.Properties[config.MemoryLimitKey] = strconv.FormatInt(limit, 10) // the weakest source
+	}
 	settings, err := config.Load(a.Sources)
 	if err != nil {
 		return err
@@ -59,7 +63,7 @@ func run(a *arguments) error {
 		c.Logger.Warn("the Java properties in this file count, as under ZooKeeper's scripts; --shell-files=false leaves it out", "file", file)
 	}
 	if !a.check {
-		return serve(c, settings.Admin.Pprof)
+		return serve(c, settings)
 	}
 	if err := engine.Check(c); err != nil {
 		return err
@@ -77,8 +81,8 @@ func newLogger(settings config.Log) *slog.Logger {
 
 // serve leaves signals alone until the server has started. They then end a long
 // recovery or import at once, which is as safe as any crash.
-func serve(c engine.Config, profiled bool) error {
-	prepareRuntime(c.Logger, profiled)
+func serve(c engine.Config, settings *config.Config) error {
+	prepareRuntime(c.Logger, settings.Limits.Memory, settings.Admin.Pprof)
 	server, err := engine.Start(c)
 	if err != nil {
 		return err

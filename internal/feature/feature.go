@@ -19,6 +19,8 @@ const (
 	StateCopy wire.FeatureLevel = 2
 	// EditedFiles adds the message by which a member asks the leader to commit its edited server lines.
 	EditedFiles wire.FeatureLevel = 2
+	// Room adds the messages by which the leader learns how much disk and memory each member has left.
+	Room wire.FeatureLevel = 2
 
 	// Highest is the most that this release understands.
 	Highest wire.FeatureLevel = 2

@@ -29,6 +29,10 @@ const (
 
 	// From feature.EditedFiles on.
 	msgEdit // to the leader; payload: the text of the committed membership, with the sender's edit made
+
+	// From feature.Room on.
+	msgRoom    // to the leader; zxid: the end of the sender's log; payload: a room.Report
+	msgVerdict // from the leader; number: 1 while writes are refused for want of disk
 )
 
 var errMalformed = errors.New("malformed message")

@@ -116,6 +116,8 @@ type Limits struct {
 	// These four are for each connection.
 	BufferedBytes, UnreadEvents, Watches, Identities Limit[int]
 	InFlightBytes                                    Limit[int]
+	// Memory is what the whole server may use; 0 is no bound.
+	Memory int64
 }
 
 // Sessions says how long sessions live, and what kind they are.

@@ -10,6 +10,9 @@ import (
 	"github.com/zabra/zabra/internal/zookeeper/member"
 )
 
+// MemoryLimitKey is the key whose default cmd/server finds in its environment.
+const MemoryLimitKey = "zabra.memoryLimit"
+
 // A key is one row of the table. A name that ends in * stands for a family.
 type key struct {
 	name     string
@@ -120,6 +123,8 @@ func (l *loader) limitKeys() []key {
 		limit(&s.Watches, "zabra.connection.maxWatches", "10000000", count, "Watches of one connection."),
 		limit(&s.Identities, "zabra.connection.maxIdentities", "256", count, "Identities of one connection."),
 		limit(&s.InFlightBytes, "zabra.maxInFlightBytes", "32MiB", bytes, "Unanswered writes of all connections. Beyond it clients are slowed."),
+		row(MemoryLimitKey, "0", size(&s.Memory, 1, 0, pib), "The memory that the server may use; 0 is no limit. The tree gets [a part of it](limits.md#memory), and beyond that writes that grow it are refused.").
+			byDefault("`GOMEMLIMIT` or the container's limit, whichever is less; embedded, none"),
 	}
 }
 
