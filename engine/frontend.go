@@ -46,6 +46,9 @@ func (s *Server) hubOptions() conn.Options {
 
 		SASL: s.security.clientSASL, AllowFailedSASL: c.SASL.AllowFailed, RequiredSchemes: c.Auth.RequiredSchemes,
 	}
+	if most, all := s.descriptors.Clients, &options.Limits.Connections; most > 0 && s.ports.useSockets() && (all.Value == 0 || all.Value > most) {
+		all.Value, all.Setting = most, "ulimit -n"
+	}
 	if c.Sessions.ZooKeeperPasswords {
 		options.Password = apache.Password
 	}

@@ -95,7 +95,7 @@ func (s *Server) peerOptions() peer.Options {
 		ID: e.ID, Level: e.MaxLevel, Members: e.Members, ListenOnAllIPs: e.ListenOnAllIPs,
 		AcceptUnlisted: e.Reconfig, // A joiner links before it is a member.
 		Heartbeat:      e.Heartbeat, Timeout: e.PeerTimeout, StreamTimeout: e.InitTimeout,
-		Auth: s.security.peerSASL, Logger: s.logger,
+		MaxHandshakes: s.descriptors.PeerHandshakes, Auth: s.security.peerSASL, Logger: s.logger,
 	}
 	if peersUseTLS(s.config) {
 		options.TLS, options.AcceptPlaintext, options.DialPlaintext = s.security.peerTLS, e.PortUnification, !e.UseTLS

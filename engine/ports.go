@@ -104,6 +104,13 @@ func (p *clientPorts) addrs() (plain, secure net.Addr) {
 	return addrOf(p.plain), addrOf(p.secure)
 }
 
+// useSockets is false if clients come only through an embedder's listener that needs no descriptors.
+func (p *clientPorts) useSockets() bool {
+	plain, secure := p.addrs()
+	_, overTCP := plain.(*net.TCPAddr)
+	return overTCP || plain == nil || secure != nil
+}
+
 func (p *clientPorts) addr() net.Addr {
 	plain, secure := p.addrs()
 	if plain == nil {

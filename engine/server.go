@@ -19,6 +19,7 @@ import (
 	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/conn"
+	"github.com/zabra/zabra/internal/descriptors"
 	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/logqueue"
 	"github.com/zabra/zabra/internal/replica"
@@ -38,6 +39,8 @@ type Server struct {
 	logger, auditLogger *slog.Logger
 	logQueue            *logqueue.Handler
 	security            *security
+
+	descriptors descriptors.Shares
 
 	ports   clientPorts
 	audit   *audit.Log
@@ -86,11 +89,12 @@ func (s *Server) start(c Config) (err error) {
 	if s.security, err = loadSecurity(s.config, c.AuthProviders, s.logger); err != nil {
 		return err
 	}
+	s.descriptors = descriptors.Share(len(s.config.Ensemble.Members.Members))
 	// Ports come first: if ZooKeeper still holds them, its files must not be imported.
 	if err := s.ports.bind(s.config, s.security.clientTLS, s.logger); err != nil {
 		return err
 	}
-	if s.web, err = admin.Listen(s.config, s.security.peerTLS, s.logger); err != nil {
+	if s.web, err = admin.Listen(s.config, s.descriptors.HTTP, s.security.peerTLS, s.logger); err != nil {
 		return err
 	}
 	if err := s.buildFrontEnd(); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/conn"
+	"github.com/zabra/zabra/internal/descriptors"
 	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/internal/replica"
 )
@@ -42,7 +43,7 @@ func milliseconds(d time.Duration) float64 { return math.Round(d.Seconds()*1e7) 
 func (m *Monitor) metrics(v *view) []metric {
 	all := append(trafficMetrics(v), stateMetrics(v)...)
 	all = append(all, gauge("uptime", time.Since(m.started).Milliseconds(), "Time since the server started."))
-	if open, limit, known := descriptors(); known {
+	if open, limit, known := descriptors.Usage(); known {
 		all = append(all,
 			gauge("open_file_descriptor_count", open, "Descriptors that the process has open."),
 			gauge("max_file_descriptor_count", limit, "Descriptors that the process may open."))

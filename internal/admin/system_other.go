@@ -4,6 +4,4 @@ package admin
 
 func freeBytes(string) (free int64, known bool) { return 0, false }
 
-func descriptors() (open, limit int, known bool) { return 0, 0, false }
-
 func kernelRelease() string { return "" }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/zabra/zabra/internal/auth/tlsconf"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 )
@@ -41,12 +43,13 @@ func Check(c config.Admin) error {
 	return nil
 }
 
-// Listen binds the ports. HTTPS, if the settings ask for it, uses source.
-func Listen(c *config.Config, source *tlsconf.Source, logger *slog.Logger) (*Web, error) {
+// Listen binds the ports. Each takes maxConns connections at a time, and more wait in the kernel.
+// HTTPS, if the settings ask for it, uses source.
+func Listen(c *config.Config, maxConns int, source *tlsconf.Source, logger *slog.Logger) (*Web, error) {
 	w := &Web{settings: c.Admin, logger: logger}
 	var err error
 	if c.Admin.Enabled {
-		if w.admin, err = net.Listen("tcp", c.Admin.Addr); err != nil && c.Admin.PortChosen {
+		if w.admin, err = listen(c.Admin.Addr, maxConns); err != nil && c.Admin.PortChosen {
 			return nil, fmt.Errorf("cannot serve admin.serverPort: %w", err)
 		} else if err != nil {
 			logger.Warn("going on without the admin port; set admin.serverPort to choose another", "error", err)
@@ -59,12 +62,20 @@ func Listen(c *config.Config, source *tlsconf.Source, logger *slog.Logger) (*Web
 		}
 	}
 	if c.Metrics.Addr != "" {
-		if w.metrics, err = net.Listen("tcp", c.Metrics.Addr); err != nil {
+		if w.metrics, err = listen(c.Metrics.Addr, maxConns); err != nil {
 			w.Close()
 			return nil, fmt.Errorf("cannot serve metricsProvider.httpPort: %w", err)
 		}
 	}
 	return w, nil
+}
+
+func listen(addr string, maxConns int) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return netutil.LimitListener(listener, maxConns), nil
 }
 
 // Addr is the AdminServer's address, or nil.

@@ -16,10 +16,6 @@ import (
 	"github.com/zabra/zabra/internal/zookeeper/member"
 )
 
-// maxHandshakes bounds what strangers can make us hold. They cannot keep a
-// member out by taking every slot, because we dial it too.
-const maxHandshakes = 256
-
 // endpoint is a quorum port as the membership names it.
 type endpoint struct {
 	host string
@@ -135,11 +131,11 @@ func (n *Network) servePort(ctx context.Context, e endpoint, listener net.Listen
 		select {
 		case n.handshakes <- struct{}{}:
 			n.running.Go(func() { n.answer(socket) })
-			return nil
-		default:
+		default: // An error would slow accepting, and leave a member queued behind the strangers.
 			socket.Close()
-			return errors.New("too many peer handshakes are under way")
+			n.complaints.Warn(e.String(), "refusing a caller: too many peer handshakes are under way", "listen", e.String())
 		}
+		return nil
 	})
 }
 

@@ -73,7 +73,7 @@ func Listen(options Options) (*Network, error) {
 		options:     options,
 		incarnation: rand.Uint64(),
 		complaints:  sockets.NewComplaints(options.Logger),
-		handshakes:  make(chan struct{}, maxHandshakes),
+		handshakes:  make(chan struct{}, cmp.Or(options.MaxHandshakes, 256)),
 		members:     options.Members,
 		links:       map[wire.ServerID]*link{},
 		dialers:     map[route]context.CancelFunc{},
