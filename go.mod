@@ -2,6 +2,9 @@ module github.com/zabra/zabra
 
 go 1.26.0
 
+// Java trusts a certificate with a negative serial number, and old trust stores hold some.
+godebug x509negativeserial=1
+
 require (
 	github.com/HdrHistogram/hdrhistogram-go v1.4.0
 	github.com/KimMachineGun/automemlimit v0.7.5

@@ -16,6 +16,7 @@ import (
 type security struct {
 	schemes            *auth.Registry
 	clientTLS, peerTLS *tlsconf.Source
+	metricsTLS         *tlsconf.Source
 	clientSASL         func() sasl.ServerExchange
 	peerSASL           *sasl.PeerAuth
 }
@@ -32,7 +33,7 @@ func loadSecurity(c *config.Config, providers []AuthProvider, logger *slog.Logge
 	s.schemes, err = auth.NewRegistry(auth.Options{
 		SkipACL:       c.Auth.SkipACL,
 		DisableDigest: !c.Auth.Digest, DigestAlg: c.Auth.DigestAlg, SuperDigest: c.Auth.SuperDigest,
-		SASL: c.SASL.Provider || s.clientSASL != nil, SASLSuperUsers: c.SASL.SuperUsers,
+		SASL: c.SASL.Provider || s.clientSASL != nil, SASLSuperUsers: c.SASL.SuperUsers, SASLSharedID: c.SASL.SharedID,
 		X509: c.Auth.X509, X509SuperUser: c.Auth.X509SuperUser,
 	}, providers...)
 	if err != nil {
@@ -52,6 +53,11 @@ func (s *security) loadTLS(c *config.Config, logger *slog.Logger) (err error) {
 			return err
 		}
 	}
+	if c.Metrics.SecureAddr != "" {
+		if s.metricsTLS, err = tlsconf.Load(c.Metrics.TLS, logger); err != nil {
+			return err
+		}
+	}
 	if peersUseTLS(c) || c.Admin.Enabled && (c.Admin.ForceHTTPS || c.Admin.PortUnification) {
 		s.peerTLS, err = tlsconf.Load(c.Ensemble.TLS, logger)
 	}
@@ -63,12 +69,12 @@ func peersUseTLS(c *config.Config) bool {
 }
 
 func (s *security) loadSASL(c *config.Config, logger *slog.Logger) (err error) {
-	files := login.Files{JAAS: c.SASL.JAASFile, Krb5: c.SASL.Krb5File, Properties: c.Properties}
+	files := login.Files{JAAS: c.SASL.JAASFile, Krb5: c.SASL.Krb5File, Realm: c.SASL.Realm, KDC: c.SASL.KDC, Properties: c.Properties}
 	if c.SASL.Provider || c.SASL.Required || c.SASL.JAASFile != "" {
 		s.clientSASL, err = login.ForClients(login.ClientSettings{
 			Files: files, Section: c.SASL.Section, SuperPassword: c.SASL.SuperPassword,
 			RemoveHost: c.SASL.RemoveHost, RemoveRealm: c.SASL.RemoveRealm, AuthToLocal: c.SASL.AuthToLocal,
-		})
+		}, logger)
 		// Charts often name the provider and give no users. That opens nothing.
 		if harmless := errors.Is(err, login.ErrNoSection) && !c.SASL.Required; err != nil && !harmless {
 			return err

@@ -94,7 +94,7 @@ func (s *Server) start(c Config) (err error) {
 	if err := s.ports.bind(s.config, s.security.clientTLS, s.logger); err != nil {
 		return err
 	}
-	if s.web, err = admin.Listen(s.config, s.descriptors.HTTP, s.security.peerTLS, s.logger); err != nil {
+	if s.web, err = admin.Listen(s.config, s.descriptors.HTTP, s.security.peerTLS, s.security.metricsTLS, s.logger); err != nil {
 		return err
 	}
 	if err := s.buildFrontEnd(); err != nil {

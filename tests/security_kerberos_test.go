@@ -26,13 +26,16 @@ func startRealm(t *testing.T, principals ...string) realm {
 	default_realm = ZABRA.TEST
 	dns_lookup_kdc = false
 	dns_lookup_realm = false
-	dns_canonicalize_hostname = false
+	dns_canonicalize_hostname = fallback
 	udp_preference_limit = 1
 [realms]
 	ZABRA.TEST = {
 		kdc = %[1]s
 		kdc_listen = %[1]s
 		kdc_tcp_listen = %[1]s
+		auth_to_local_names = {
+			alice = ann
+		}
 		database_name = %[2]s/database
 		key_stash_file = %[2]s/stash
 	}
@@ -43,7 +46,9 @@ func startRealm(t *testing.T, principals ...string) realm {
 	env := []string{"KRB5_CONFIG=" + r.conf, "KRB5_KDC_PROFILE=" + r.conf}
 	runTools(t, dir, env, "/usr/sbin/kdb5_util create -s -P "+secretPassword)
 	for _, p := range principals {
-		runTools(t, dir, env, "/usr/sbin/kadmin.local addprinc -randkey +requires_preauth "+p, "/usr/sbin/kadmin.local ktadd -k "+r.keytab(p)+" "+p)
+		// The key then has another version in the KDC than in the keytab, as is common with Active Directory.
+		runTools(t, dir, env, "/usr/sbin/kadmin.local addprinc -randkey +requires_preauth "+p, "/usr/sbin/kadmin.local ktadd -k "+r.keytab(p)+" "+p,
+			"/usr/sbin/kadmin.local modprinc -kvno 9 "+p)
 	}
 	kdc := exec.CommandContext(t.Context(), "/usr/sbin/krb5kdc", "-n")
 	kdc.Env = append(kdc.Environ(), env...)
@@ -69,7 +74,7 @@ func (r realm) properties(t *testing.T, sections settings) settings {
 	var jaas strings.Builder
 	for name, principal := range sections {
 		fmt.Fprintf(&jaas, "%s { com.sun.security.auth.module.Krb5LoginModule required\n"+
-			"useKeyTab=true storeKey=true useTicketCache=false keyTab=%q principal=\"%s@ZABRA.TEST\"; };\n", name, r.keytab(principal), principal)
+			"useKeyTab=true storeKey=true useTicketCache=false keyTab=%q principal=\"%s@ZABRA.TEST\"; };\n", name, "FILE:"+r.keytab(principal), principal)
 	}
 	return settings{jaasProperty: secretFile(t, "jaas.conf", jaas.String()), "java.security.krb5.conf": r.conf}
 }
@@ -105,12 +110,16 @@ func TestInteropJavaWithKerberos(t *testing.T) {
 // The stranger is a user of the realm, and so has a valid ticket for the members.
 func TestInteropKerberosQuorumShutsOutAStranger(t *testing.T) {
 	t.Parallel()
-	r := startRealm(t, "zkquorum/127.0.0.1", "mallory/127.0.0.1")
+	r := startRealm(t, "zkquorum/127.0.0.1", "mallory/127.0.0.1", "zkquorum")
 	as := func(principal string) testbed.Options {
 		return testbed.Options{
 			Settings:   merged(quorumAuth(), settings{"quorum.auth.kerberos.servicePrincipal": "zkquorum/_HOST"}),
 			Properties: r.properties(t, settings{"QuorumServer": principal, "QuorumLearner": principal}),
 		}
 	}
-	wantStrangerShutOut(t, as("zkquorum/127.0.0.1"), as("mallory/127.0.0.1"), "not the principal of a member")
+	for name, stranger := range map[string]string{"another name": "mallory/127.0.0.1", "CVE-2023-44981": "zkquorum"} {
+		t.Run(name, func(t *testing.T) {
+			wantStrangerShutOut(t, as("zkquorum/127.0.0.1"), as(stranger), "not the principal of a member")
+		})
+	}
 }

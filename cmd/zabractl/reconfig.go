@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/internal/textfile"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -93,7 +92,7 @@ func (f *reconfigFlags) parse() (change client.MembershipChange, version client.
 		change.Leaving = append(change.Leaving, id)
 	}
 	if f.file != "" {
-		file, err := readProperties(f.file)
+		file, err := textfile.ReadProperties(f.file, properties.UTF8)
 		if err != nil {
 			return change, 0, err
 		}
@@ -110,15 +109,6 @@ func (f *reconfigFlags) parse() (change client.MembershipChange, version client.
 		return change, 0, usagef("the version %q is not hexadecimal", f.version)
 	}
 	return change, client.Zxid(number), nil
-}
-
-func readProperties(file string) (*properties.Properties, error) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	return loader.LoadBytes(bytes.TrimPrefix(text, []byte(byteOrderMark)))
 }
 
 func (a *app) reconfigCommand() *cobra.Command {

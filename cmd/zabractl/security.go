@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/magiconair/properties"
 	"github.com/spf13/pflag"
 
 	"github.com/zabra/zabra/client"
 	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/internal/auth/tlsconf"
+	"github.com/zabra/zabra/internal/textfile"
 )
 
 // The Java client's properties that have flags of their own.
@@ -54,7 +56,7 @@ type javaProperties struct {
 func (s *security) properties() (*javaProperties, error) {
 	values := map[string]string{}
 	if s.configFile != "" {
-		file, err := readProperties(s.configFile)
+		file, err := textfile.ReadProperties(s.configFile, properties.UTF8)
 		if err != nil {
 			return nil, err
 		}
@@ -149,11 +151,10 @@ func (p *javaProperties) applySASL(options *client.Options) error {
 	if file == "" || !p.bool("zookeeper.sasl.client", true) {
 		return nil
 	}
-	sections, err := sasl.ReadJAAS(file, p.values)
+	section, err := sasl.ReadJAAS(file, name, p.values)
 	if err != nil {
 		return err
 	}
-	section := sections[name]
 	if section.Kerberos() {
 		return fmt.Errorf("%s: section %s asks for Kerberos, and zabractl has only DIGEST-MD5", file, name)
 	}

@@ -21,10 +21,11 @@ const headerTimeout = 10 * time.Second
 
 // Web is a server's HTTP ports: the AdminServer's and the Prometheus provider's. Either may be off.
 type Web struct {
-	admin, metrics net.Listener
-	settings       config.Admin
-	tls            *tls.Config
-	logger         *slog.Logger
+	admin    net.Listener
+	metrics  []net.Listener
+	settings config.Admin
+	tls      *tls.Config
+	logger   *slog.Logger
 
 	servers []*http.Server
 	serving sync.WaitGroup
@@ -44,8 +45,8 @@ func Check(c config.Admin) error {
 }
 
 // Listen binds the ports. Each takes maxConns connections at a time, and more wait in the kernel.
-// HTTPS, if the settings ask for it, uses source.
-func Listen(c *config.Config, maxConns int, source *tlsconf.Source, logger *slog.Logger) (*Web, error) {
+// HTTPS, if the settings ask for it, uses the two sources.
+func Listen(c *config.Config, maxConns int, source, metricsSource *tlsconf.Source, logger *slog.Logger) (*Web, error) {
 	w := &Web{settings: c.Admin, logger: logger}
 	var err error
 	if c.Admin.Enabled {
@@ -61,13 +62,37 @@ func Listen(c *config.Config, maxConns int, source *tlsconf.Source, logger *slog
 			logger.Warn("the admin port takes plain HTTP from anyone; admin.needClientAuth closes it only with admin.forceHttps")
 		}
 	}
-	if c.Metrics.Addr != "" {
-		if w.metrics, err = listen(c.Metrics.Addr, maxConns); err != nil {
-			w.Close()
-			return nil, fmt.Errorf("cannot serve metricsProvider.httpPort: %w", err)
-		}
+	if err := w.listenForMetrics(c.Metrics, maxConns, metricsSource); err != nil {
+		w.Close()
+		return nil, err
 	}
 	return w, nil
+}
+
+func (w *Web) listenForMetrics(c config.Metrics, maxConns int, source *tlsconf.Source) error {
+	unified := c.Addr == c.SecureAddr
+	if c.Addr != "" && !unified {
+		if c.SecureAddr != "" { // The two share one allowance.
+			maxConns = max(maxConns/2, 1)
+		}
+		socket, err := listen(c.Addr, maxConns)
+		if err != nil {
+			return fmt.Errorf("cannot serve metricsProvider.httpPort: %w", err)
+		}
+		w.metrics = append(w.metrics, socket)
+	}
+	if c.SecureAddr == "" {
+		return nil
+	}
+	switch socket, err := listen(c.SecureAddr, maxConns); {
+	case err != nil:
+		return fmt.Errorf("cannot serve metricsProvider.httpsPort: %w", err)
+	case unified:
+		w.metrics = append(w.metrics, unify(socket, source.Web(c.NeedClientAuth), w.logger))
+	default:
+		w.metrics = append(w.metrics, tls.NewListener(socket, source.Web(c.NeedClientAuth)))
+	}
+	return nil
 }
 
 func listen(addr string, maxConns int) (net.Listener, error) {
@@ -89,10 +114,10 @@ func (w *Web) Addr() net.Addr {
 // Serve begins to answer.
 func (w *Web) Serve(m *Monitor) {
 	metrics := m.metricsHandler()
-	if w.metrics != nil {
+	for _, listener := range w.metrics {
 		mux := http.NewServeMux()
 		mux.Handle("GET /metrics", metrics)
-		w.serve(w.metrics, mux)
+		w.serve(listener, mux)
 	}
 	if w.admin == nil {
 		return
@@ -130,7 +155,7 @@ func (w *Web) Close() {
 	for _, server := range w.servers {
 		_ = server.Close() // It can only fail to close a listener twice.
 	}
-	for _, listener := range []net.Listener{w.admin, w.metrics} {
+	for _, listener := range append([]net.Listener{w.admin}, w.metrics...) {
 		if listener != nil {
 			_ = listener.Close()
 		}

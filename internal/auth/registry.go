@@ -16,6 +16,7 @@ type Options struct {
 
 	SASL           bool
 	SASLSuperUsers []string
+	SASLSharedID   string // an ACL id that every SASL user matches
 
 	X509          bool
 	X509SuperUser string // a certificate subject in RFC 2253 form
@@ -39,7 +40,7 @@ func NewRegistry(options Options, extra ...Provider) (*Registry, error) {
 		providers = append(providers, digest)
 	}
 	if options.SASL {
-		providers = append(providers, saslProvider{})
+		providers = append(providers, saslProvider{options.SASLSharedID})
 	}
 	if options.X509 {
 		providers = append(providers, x509Provider{})

@@ -6,7 +6,7 @@ import (
 )
 
 // saslProvider matches the names that a SASL exchange has proved.
-type saslProvider struct{}
+type saslProvider struct{ sharedID string }
 
 func (saslProvider) Scheme() string { return SchemeSASL }
 
@@ -21,4 +21,6 @@ func (saslProvider) ValidID(aclID string) bool {
 }
 
 // Matches lets the user called super pass for any other, as ZooKeeper does.
-func (saslProvider) Matches(id, aclID string) bool { return id == aclID || id == "super" }
+func (p saslProvider) Matches(id, aclID string) bool {
+	return id == aclID || id == "super" || aclID == p.sharedID && aclID != ""
+}

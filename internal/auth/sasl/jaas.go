@@ -2,14 +2,15 @@ package sasl
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"os/user"
 	"regexp"
 	"slices"
 	"strings"
-)
 
-// JAAS is a login configuration: its sections, by name.
-type JAAS map[string]Section
+	"github.com/zabra/zabra/internal/textfile"
+)
 
 // Section is the login modules under one name, such as Server.
 type Section []Module
@@ -48,38 +49,54 @@ func (s Section) Kerberos() bool {
 	return slices.ContainsFunc(s, func(m Module) bool { return strings.HasSuffix(m.Class, "Krb5LoginModule") })
 }
 
-// ReadJAAS parses the file at path. Properties supply its ${name} references.
-func ReadJAAS(path string, properties map[string]string) (JAAS, error) {
-	text, err := os.ReadFile(path)
+// ReadJAAS returns one section of the file at path, or none if it is not there.
+// Properties, and those that every JVM has, supply its ${name} references.
+func ReadJAAS(path, section string, properties map[string]string) (Section, error) {
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	jaas, err := ParseJAAS(string(text), properties)
+	all := standardProperties()
+	maps.Copy(all, properties)
+	modules, err := ParseJAAS(string(text), section, all)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return jaas, nil
+	return modules, nil
 }
 
-// ParseJAAS parses Java's login configuration syntax:
+func standardProperties() map[string]string {
+	properties := map[string]string{"file.separator": string(os.PathSeparator)}
+	if account, err := user.Current(); err == nil {
+		properties["user.name"], properties["user.home"] = account.Username, account.HomeDir
+	}
+	if dir, err := os.Getwd(); err == nil {
+		properties["user.dir"] = dir
+	}
+	return properties
+}
+
+// ParseJAAS returns one section of a text in Java's login configuration syntax:
 //
 //	Name { module.Class required key="value" other=word; };
 //
-// An error gives the line but never its text, which may be a password.
-func ParseJAAS(text string, properties map[string]string) (JAAS, error) {
+// Other sections may refer to properties that are not set. An error gives the
+// line but never its text, which may be a password.
+func ParseJAAS(text, section string, properties map[string]string) (Section, error) {
 	p := &jaasParser{rest: strings.TrimPrefix(text, "\ufeff"), line: 1, properties: properties}
-	jaas := JAAS{}
+	sections := map[string]Section{}
 	for p.advance(); p.err == nil && p.token != ""; {
 		name := p.word("a section's name")
-		if _, repeated := jaas[name]; repeated {
+		if _, repeated := sections[name]; repeated {
 			p.fail("a section's name that is not already taken")
 		}
-		jaas[name] = p.section()
+		p.wanted = name == section
+		sections[name] = p.section()
 	}
 	if p.err != nil {
 		return nil, p.err
 	}
-	return jaas, nil
+	return sections[section], nil
 }
 
 var (
@@ -94,6 +111,7 @@ type jaasParser struct {
 	token      string // the next one; empty at the end and after an error
 	line       int
 	properties map[string]string
+	wanted     bool // the present section is the one asked for
 	err        error
 }
 
@@ -124,7 +142,7 @@ func (p *jaasParser) value() string {
 		value, ok := p.properties[name]
 		if name == "/" {
 			return string(os.PathSeparator)
-		} else if !ok {
+		} else if !ok && p.wanted {
 			p.fail("${...} to name a property that is set")
 		}
 		return value

@@ -1,6 +1,7 @@
 package sasl
 
 import (
+	"errors"
 	"maps"
 	"strings"
 	"testing"
@@ -19,16 +20,17 @@ Empty {};
 
 func TestJAAS(t *testing.T) {
 	for _, text := range []string{sample, "\ufeff" + strings.ReplaceAll(sample, "\n", " \r\n")} {
-		jaas, err := ParseJAAS(text, map[string]string{"home": "h"})
-		if err != nil {
+		server, err := ParseJAAS(text, "Server", map[string]string{"home": "h"})
+		client, clientErr := ParseJAAS(text, "Client", nil) // which lacks what Server refers to
+		if err := errors.Join(err, clientErr); err != nil {
 			t.Fatal(err)
 		}
 		want := map[string]string{"alice": "a;b}//c", "bob": "q\"\\A\n", "é": "bare-1.x", "carol": "h/x", "dan": "${open"}
-		if got := jaas["Server"].Passwords(); !maps.Equal(got, want) {
+		if got := server.Passwords(); !maps.Equal(got, want) {
 			t.Errorf("passwords: %q", got)
 		}
-		if client := jaas["Client"]; !client.Kerberos() || jaas["Server"].Kerberos() || client.Option("useKeyTab") != "true" || len(jaas) != 3 {
-			t.Errorf("parsed %v", jaas)
+		if !client.Kerberos() || server.Kerberos() || client.Option("useKeyTab") != "true" {
+			t.Errorf("parsed %v", client)
 		}
 	}
 }
@@ -38,7 +40,7 @@ func TestJAASErrorsGiveTheLineAndNoText(t *testing.T) {
 		`m required user_a="hunter2 };`, `m required user_a="hunter2" };`, `m required user_a hunter2; };`, `m hunter2; };`,
 		`m required user_a="${hunter2}"; };`, `m required a=/hunter2; };`, `m required; }`, `}; S {};`, `/* hunter2`, ``,
 	} {
-		if _, err := ParseJAAS("S {\n"+second, nil); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") || strings.Contains(err.Error(), "hunter2") {
+		if _, err := ParseJAAS("S {\n"+second, "S", nil); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", second, err)
 		}
 	}
@@ -47,8 +49,8 @@ func TestJAASErrorsGiveTheLineAndNoText(t *testing.T) {
 func FuzzJAAS(f *testing.F) {
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, text string) {
-		if jaas, err := ParseJAAS(text, map[string]string{"home": "h"}); (jaas == nil) == (err == nil) {
-			t.Fatalf("%v and %v", jaas, err)
+		if section, err := ParseJAAS(text, "Server", map[string]string{"home": "h"}); section != nil && err != nil {
+			t.Fatalf("%v and %v", section, err)
 		}
 	})
 }

@@ -49,6 +49,9 @@ func decodePEMKey(block *pem.Block, password string) (any, error) {
 	case password == "":
 		return nil, errPassword
 	}
+	if sealed, ok := parseTripleDESKey(block.Bytes); ok {
+		return sealed.open(password)
+	}
 	switch key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password)); {
 	case err == nil:
 		return key, nil

@@ -13,6 +13,7 @@ type policy struct {
 	clientAuth     tls.ClientAuthType
 	oldest, newest uint16
 	suites         []uint16 // nil for Go's defaults
+	unknownSuites  []string // named, and left out
 }
 
 // policy's errors start with the key, less its prefix.
@@ -38,7 +39,7 @@ func (s Settings) policy() (p policy, err error) {
 		return p, err
 	}
 	if len(s.CipherSuites) > 0 {
-		if p.suites, versions, err = suitesFor(s.CipherSuites, versions); err != nil {
+		if versions, err = p.chooseSuites(s.CipherSuites, versions); err != nil {
 			return p, fmt.Errorf("ciphersuites: %w", err)
 		}
 	}
@@ -72,28 +73,32 @@ func (s Settings) versions() (versions []uint16, err error) {
 	return versions, nil
 }
 
-// suitesFor returns the named suites, and the versions that can work with them.
+// chooseSuites takes the named suites, and returns the versions that can work with them.
 //
 // Go lets nobody choose among the suites of TLS 1.3, and as a rule picks AES-128.
 // A list without that one leaves only TLS 1.2.
-func suitesFor(names []string, allowed []uint16) (suites, versions []uint16, err error) {
+func (p *policy) chooseSuites(names []string, allowed []uint16) (versions []uint16, err error) {
 	known := append(tls.CipherSuites(), tls.InsecureCipherSuites()...)
 	for _, name := range names {
 		i := slices.IndexFunc(known, func(suite *tls.CipherSuite) bool { return suite.Name == normal(name) })
 		if i < 0 {
-			return nil, nil, fmt.Errorf("%q is not a supported cipher suite", name)
+			p.unknownSuites = append(p.unknownSuites, name)
+			continue
 		}
-		suites = append(suites, known[i].ID)
+		p.suites = append(p.suites, known[i].ID)
 		for _, version := range known[i].SupportedVersions {
 			if slices.Contains(allowed, version) && (version != tls.VersionTLS13 || known[i].ID == tls.TLS_AES_128_GCM_SHA256) {
 				versions = append(versions, version)
 			}
 		}
 	}
-	if len(versions) == 0 {
-		return nil, nil, errors.New("none works with the enabled protocols (TLSv1.3 needs TLS_AES_128_GCM_SHA256 in the list)")
+	if len(p.suites) == 0 {
+		return nil, fmt.Errorf("none of %q is a supported cipher suite", names)
 	}
-	return suites, versions, nil
+	if len(versions) == 0 {
+		return nil, errors.New("none works with the enabled protocols (TLSv1.3 needs TLS_AES_128_GCM_SHA256 in the list)")
+	}
+	return versions, nil
 }
 
 func normal(name string) string { return strings.ToUpper(strings.TrimSpace(name)) }

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"slices"
 	"sync"
@@ -16,6 +17,7 @@ type Source struct {
 	settings Settings
 	policy   policy
 	logger   *slog.Logger
+	resolver resolver
 
 	mu       sync.Mutex
 	files    []os.FileInfo // as they were at the last attempt to load
@@ -46,7 +48,10 @@ func LoadClient(settings Settings, logger *slog.Logger) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", settings.Prefix, err)
 	}
-	s := &Source{settings: settings, policy: policy, logger: logger, files: settings.files()}
+	if len(policy.unknownSuites) > 0 {
+		logger.Warn("leaving out cipher suites that are not supported", "key", settings.Prefix+"ciphersuites", "suites", policy.unknownSuites)
+	}
+	s := &Source{settings: settings, policy: policy, logger: logger, resolver: net.DefaultResolver, files: settings.files()}
 	if s.material, err = settings.load(); err != nil {
 		return nil, err
 	}
@@ -80,7 +85,7 @@ func (s *Source) server(clientAuth tls.ClientAuthType, checkCallers bool) *tls.C
 			if len(state.PeerCertificates) == 0 || !checkCallers {
 				return nil
 			}
-			return checkCaller(hello.Context(), state.PeerCertificates[0], hello.Conn.RemoteAddr(), s.settings.AllowReverseDNSLookup)
+			return s.checkCaller(hello.Context(), state.PeerCertificates[0], hello.Conn.RemoteAddr())
 		}
 		return config, nil
 	}}

@@ -153,7 +153,7 @@ func TestErrorsNameTheKeyAndNoSecret(t *testing.T) {
 		{"ocsp", func(s *Settings) { s.OCSP = true }},
 		{"protocol", func(s *Settings) { s.Protocol = "SSLv3" }},
 		{"enabledProtocols", func(s *Settings) { s.EnabledProtocols = []string{"TLSv1.1"} }},
-		{"ciphersuites", func(s *Settings) { s.CipherSuites = []string{"TLS_AES_128_GCM_SHA256", "TLS_MADE_UP"} }},
+		{"ciphersuites", func(s *Settings) { s.CipherSuites = []string{"TLS_MADE_UP"} }},
 		{"ciphersuites", func(s *Settings) { s.CipherSuites = []string{"TLS_AES_256_GCM_SHA384"} }},
 	} {
 		settings := pemSettings(t, own, ca)

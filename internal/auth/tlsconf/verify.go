@@ -13,6 +13,12 @@ import (
 
 const lookupTimeout = 3 * time.Second
 
+// resolver is the part of net.Resolver that the check of a caller needs.
+type resolver interface {
+	LookupAddr(ctx context.Context, addr string) ([]string, error)
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
 func checkChain(chain []*x509.Certificate, roots *x509.CertPool) error {
 	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: poolOf(chain[1:])})
 	return err
@@ -47,21 +53,21 @@ func checkNames(leaf *x509.Certificate, names []string) error {
 
 // checkCaller passes a certificate for the caller's address, or for a name of
 // that address which resolves back to it.
-func checkCaller(ctx context.Context, leaf *x509.Certificate, caller net.Addr, reverseLookup bool) error {
+func (s *Source) checkCaller(ctx context.Context, leaf *x509.Certificate, caller net.Addr) error {
 	endpoint, err := netip.ParseAddrPort(caller.String())
 	if err != nil {
 		return fmt.Errorf("host name check: %w", err)
 	}
 	addr := endpoint.Addr().Unmap().WithZone("")
 	names := []string{addr.String()}
-	if err := checkNames(leaf, names); err == nil || !reverseLookup {
+	if err := checkNames(leaf, names); err == nil || !s.settings.AllowReverseDNSLookup {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	claimed, _ := net.DefaultResolver.LookupAddr(ctx, addr.String()) // a failure leaves the address alone
+	claimed, _ := s.resolver.LookupAddr(ctx, addr.String()) // a failure leaves the address alone
 	for _, name := range claimed {
-		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		addrs, _ := s.resolver.LookupNetIP(ctx, "ip", name)
 		if slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap() == addr }) {
 			names = append(names, name)
 		}

@@ -24,7 +24,7 @@ import (
 )
 
 // Sources is where settings come from. Settings wins over File, and File over
-// Properties, as in ZooKeeper.
+// Properties, as in ZooKeeper; readings.go has the exceptions.
 type Sources struct {
 	File       string            // a zoo.cfg; optional
 	Settings   map[string]string // by their zoo.cfg keys
@@ -215,10 +215,11 @@ type SASL struct {
 	AllowFailed   bool
 	SuperUsers    []string
 	SuperPassword string
+	SharedID      string // an ACL id that every SASL user matches
 	// These shape the id of a Kerberos principal.
 	RemoveHost, RemoveRealm bool
 	AuthToLocal             string
-	Krb5File                string
+	Krb5File, Realm, KDC    string
 }
 
 // PeerSASL says how servers authenticate to each other, from SASL.JAASFile.
@@ -253,8 +254,11 @@ type Admin struct {
 
 // Metrics configures the Prometheus provider's own port.
 type Metrics struct {
-	Addr          string // host:port; empty unless that provider is named
-	ExportRuntime bool   // exportJvmInfo
+	// Either address is host:port, or empty. If they are equal, one port takes both.
+	Addr, SecureAddr string
+	TLS              tlsconf.Settings
+	NeedClientAuth   bool
+	ExportRuntime    bool // exportJvmInfo
 }
 
 // Log configures the log of cmd/server. An embedder brings its own logger.

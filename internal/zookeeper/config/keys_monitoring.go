@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -15,7 +16,7 @@ const (
 
 func (l *loader) monitoringKeys() []key {
 	a := &l.Admin
-	return []key{
+	return append([]key{
 		row("4lw.commands.whitelist", "srvr", list(&l.Clients.Words), "The four-letter words to answer, separated by commas, or `*`. `srvr` is always answered."),
 		row("admin.enableServer", "true", boolean(&a.Enabled), "Serve the console, `/commands`, `/metrics`, `/healthz` and `/readyz` over HTTP."),
 		row("admin.serverAddress", "0.0.0.0", host(&l.admin.host), "The address to listen on."),
@@ -35,7 +36,24 @@ func (l *loader) monitoringKeys() []key {
 		row("metricsProvider.httpHost", "0.0.0.0", host(&l.metrics.host), "The address of that port."),
 		row("metricsProvider.httpPort", "7000", port(&l.metrics.port), "Its number."),
 		row("metricsProvider.exportJvmInfo", "true", boolean(&l.Metrics.ExportRuntime), "Include figures about the process and Go's runtime."),
-	}
+	}, l.metricsTLSKeys()...)
+}
+
+// metricsTLSKeys are those of ZooKeeper's next release, 3.10.
+func (l *loader) metricsTLSKeys() []key {
+	const prefix = "metricsProvider.ssl."
+	s := &l.Metrics.TLS
+	s.Prefix = prefix
+	return slices.Concat(
+		[]key{row("metricsProvider.httpsPort", "", optional(port(&l.metricsTLSPort)),
+			"A port for `/metrics` over HTTPS. The plain one is then served only if `metricsProvider.httpPort` is set. The two may be the same.")},
+		storeKeys(&s.KeyStore, prefix+"keyStore.", "That port's key and certificate chain."),
+		storeKeys(&s.TrustStore, prefix+"trustStore.", "The certificates that it trusts."),
+		[]key{
+			row(prefix+"need.client.auth", "true", boolean(&l.Metrics.NeedClientAuth), "Its callers must show a certificate."),
+			row(prefix+"enabledProtocols", "", list(&s.EnabledProtocols), "The versions that it speaks, separated by commas."),
+			row(prefix+"ciphersuites", "", list(&s.CipherSuites), "The cipher suites that it allows."),
+		})
 }
 
 var plainPath = regexp.MustCompile(`^(/[\w.~-]+)+$`)
@@ -72,19 +90,22 @@ func idleKeys() []key {
 	var keys []key
 	for _, group := range []struct{ why, names string }{
 		{"ZooKeeper's server ignores it too", "requireClientAuthScheme jaasLoginRenew"},
-		{"it concerns the JVM or its logging", "jvm.pause.* jmx.* log.dir log.file log.threshold root.logger fips-mode"},
-		{"observers follow the leader, and always write to disk", "observerMasterPort syncEnabled"},
+		{"it is a setting of ZooKeeper's Java client", "sasl.client* client.secure clientCnxnSocket request.timeout disableAutoWatchReset"},
+		{"Zabra logs in from the keytab whenever it needs a ticket", "kinit kerberos.minReLoginTimeMs requireKerberosConfig"},
+		{"it concerns the JVM or its logging", "jvm.pause.* jmx.* log.dir log.file log.threshold root.logger fips-mode ssl.sslProvider admin.httpVersion"},
+		{"observers follow the leader, and always write to disk", "observerMasterPort observerMaster.* syncEnabled"},
 		{"the transport is chosen by zabra.transport", "serverCnxnFactory nio.* netty.*"},
 		{"zabra.handshakeTimeout bounds that wait", "ssl.handshakeDetectionTimeoutMillis ssl.quorum.handshakeDetectionTimeoutMillis"},
 		{"links between servers follow zabra.peer.heartbeat and zabra.peer.timeout",
-			"cnxTimeout connectToLearnerMasterLimit electionPortBindRetry tcpKeepAlive quorum.cnxn.threads.size multiAddress.* fastleader.*"},
+			"cnxTimeout quorumCnxnTimeoutMs leaderConnectDelayDuringRetryMs connectToLearnerMasterLimit electionPortBindRetry tcpKeepAlive quorum.cnxn.threads.size multiAddress.* fastleader.*"},
 		{"Zabra bounds its queues in bytes, by zabra.maxInFlightBytes and zabra.connection.maxBufferedBytes",
-			"globalOutstandingLimit connection_throttle_* request_throttle_* request_stale_* throttled_op_wait_time largeRequest*"},
+			"globalOutstandingLimit connection_throttle_* request_throttle_* request_throttler.* jute.maxbuffer.extrasize request_stale_* throttled_op_wait_time largeRequest*"},
 		{"Zabra has its own file formats",
 			"snapshot.compression.method txnLogSizeLimitInKb digest.enabled closeSessionTxn.enabled serializeLastProcessedZxid.enabled"},
 		{"it tunes a part of ZooKeeper that Zabra does not have",
 			"maxWriteQueuePollTime commitLogCount snapshotSizeFactor commitProcessor.* maxResponseCacheSize maxGetChildrenResponseCacheSize " +
-				"watchManagerName watcherClean* leader.* learner.* observer.* pathStats.* metricsProvider.*"},
+				"enableEagerACLCheck forceSnapshotSync forward_learner_requests_to_commit_processor_disabled intBufferStartingSizeBytes messageTracker.* " +
+				"watchManagerName watcherClean* maxInProcessingDeadWatchers bitHashCacheSize leader.* follower.* learner.* observer.* pathStats.* metricsProvider.*"},
 	} {
 		for name := range strings.FieldsSeq(group.names) {
 			keys = append(keys, key{name: name, doc: group.why, idle: true})

@@ -16,6 +16,8 @@ func (l *loader) authKeys() []key {
 		row("DigestAuthenticationProvider.digestAlg", "SHA1", verbatim(&a.DigestAlg), "The hash of `digest` ids, by its Java name."),
 		row("DigestAuthenticationProvider.superDigest", "", optional(digestID(&a.SuperDigest)), "The superuser, as `user:base64(hash(\"user:password\"))`.").masked(),
 		row("X509AuthenticationProvider.superUser", "", verbatim(&a.X509SuperUser), "The subject of the superuser's certificate."),
+		row("IPAuthenticationProvider.usexforwardedfor", "false", only("a caller could claim any address in that header; remove the key, and use digest or x509 behind a proxy", "false"),
+			"`true` stops the start: no header gives a caller its address."),
 		row("ensembleAuthName", "", list(&a.EnsembleNames), "The names by which clients of the `ensemble` scheme may know this ensemble."),
 		row("enforce.auth.enabled", "false", boolean(&l.enforceAuth), "Close a session that makes a request before it has authenticated."),
 		row("enforce.auth.schemes", "", list(&a.RequiredSchemes), "The schemes that count for that, separated by commas."),
@@ -30,7 +32,9 @@ func (l *loader) addProvider(class string) error {
 		l.Auth.X509 = true
 	case authPackage + "EnsembleAuthenticationProvider":
 		l.Auth.EnsembleProvider = true
-	case authPackage + "DigestAuthenticationProvider", authPackage + "IPAuthenticationProvider":
+	case authPackage + "DigestAuthenticationProvider":
+		l.digestNamed = true
+	case authPackage + "IPAuthenticationProvider":
 	default:
 		return errors.New("cannot be honoured: Zabra has ZooKeeper's SASL, X509, Ensemble, Digest and IP providers, and loads no Java class")
 	}
@@ -59,8 +63,11 @@ func (l *loader) saslKeys() []key {
 		row("allowSaslFailedClients", "false", boolean(&s.AllowFailed), "Keep the connection of a client that fails SASL."),
 		row("superUser", "", superUser, "A SASL id that is a superuser."),
 		row("superUser.*", "", superUser, "More of them."),
-		row("SASLAuthenticationProvider.superPassword", "", verbatim(&s.SuperPassword), "The password of the DIGEST-MD5 user `super`.").masked(),
+		row("SASLAuthenticationProvider.superPassword", "", verbatim(&s.SuperPassword), "The password of the DIGEST-MD5 user `super`, in place of the one that the JAAS file must give it.").masked(),
+		row("letAnySaslUserDoX", "", verbatim(&s.SharedID), "An id that stands for every SASL user in an ACL: with `anyone`, all of them match `sasl:anyone`."),
 		row("java.security.krb5.conf", "", verbatim(&s.Krb5File), "The Kerberos configuration, in place of the system's.").unprefixed(),
+		row("java.security.krb5.realm", "", verbatim(&s.Realm), "The default realm, in place of that file's.").unprefixed(),
+		row("java.security.krb5.kdc", "", verbatim(&s.KDC), "Its KDCs, separated by colons.").unprefixed(),
 		row("kerberos.removeHostFromPrincipal", "false", boolean(&s.RemoveHost), "Leave the host out of a Kerberos client's id."),
 		row("kerberos.removeRealmFromPrincipal", "false", boolean(&s.RemoveRealm), "Leave the realm out of it."),
 		row("security.auth_to_local", "DEFAULT", verbatim(&s.AuthToLocal), "Rules that turn a principal into a name."),
@@ -70,6 +77,7 @@ func (l *loader) saslKeys() []key {
 		row("quorum.auth.learner.saslLoginContext", "QuorumLearner", verbatim(&p.LearnerSection), "The JAAS section for calling."),
 		row("quorum.auth.server.saslLoginContext", "QuorumServer", verbatim(&p.ServerSection), "The JAAS section for answering."),
 		row("quorum.auth.kerberos.servicePrincipal", "zkquorum/localhost", verbatim(&p.ServicePrincipal), "The other servers' principal; `_HOST` stands for each one's host."),
+		row("kerberos.canonicalizeHostNames", "false", boolean(&l.canonicalHosts), "With `quorum.auth.enableSasl`, `true` stops the start: write the canonical names in the server lines."),
 	}
 }
 
@@ -107,10 +115,10 @@ func tlsKeys(s *tlsconf.Settings, prefix, checksCallers string) []key {
 	keys := storeKeys(&s.KeyStore, prefix+"keyStore.", "This server's key and certificate chain.")
 	keys = append(keys, storeKeys(&s.TrustStore, prefix+"trustStore.", "The certificates to trust; if unset, the system's.")...)
 	return append(keys,
-		row(prefix+"clientAuth", "need", oneOf(&s.ClientAuth, "none", "want", "need"), "Whether a caller shows a certificate: `none`, `want` or `need`."),
-		row(prefix+"protocol", "", verbatim(&s.Protocol), "The newest version to speak, such as `TLSv1.2`.").byDefault("`TLSv1.3`"),
+		row(prefix+"clientAuth", "need", optional(oneOf(&s.ClientAuth, "none", "want", "need")), "Whether a caller shows a certificate: `none`, `want` or `need`."),
+		row(prefix+"protocol", "", verbatim(&s.Protocol), "The newest version to speak, such as `TLSv1.2`. On a client port it is the only one, unless the next key is set.").byDefault("TLS 1.2 and 1.3"),
 		row(prefix+"enabledProtocols", "", list(&s.EnabledProtocols), "The versions to speak, separated by commas."),
-		row(prefix+"ciphersuites", "", list(&s.CipherSuites), "The cipher suites to allow, by their Java names."),
+		row(prefix+"ciphersuites", "", list(&s.CipherSuites), "The cipher suites to allow, by their Java names. Those that Go lacks are left out, with a warning."),
 		row(prefix+"hostnameVerification", "true", negated(&s.SkipHostnameVerification), "Check that a certificate names its host."),
 		row(prefix+"clientHostnameVerification", checksCallers, boolean(&s.ClientHostnameVerification), "Check a caller's certificate for that too."),
 		row(prefix+"allowReverseDnsLookup", checksCallers, boolean(&s.AllowReverseDNSLookup), "That check may look up the names of the caller's address."),

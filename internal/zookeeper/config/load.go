@@ -13,10 +13,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-const (
-	propertyPrefix = "zookeeper."
-	mask           = "********"
-)
+const mask = "********"
 
 // A loader is a Config in the making, with the values that only lead to others.
 type loader struct {
@@ -29,6 +26,8 @@ type loader struct {
 	dynamicFile, peerType, metricsClass string
 	standaloneEnabled, enforceAuth      bool
 	createDirs, createData              bool
+	metricsTLSPort                      int
+	canonicalHosts, digestNamed         bool
 	purgeHours                          int
 }
 
@@ -78,49 +77,11 @@ func (l *loader) withCaseHint(err error) error {
 	return err
 }
 
-// gather merges the sources, the strongest last.
-func (l *loader) gather(sources Sources) error {
-	for _, name := range slices.Sorted(maps.Keys(sources.Properties)) {
-		l.gatherProperty(name, sources.Properties[name])
-	}
-	if l.File != "" {
-		values, err := readProperties(l.File)
-		if err != nil {
-			return err
-		}
-		l.give(values, FromFile)
-	}
-	l.give(sources.Settings, FromOverride)
-	return nil
-}
-
-func (l *loader) give(values map[string]string, source Source) {
-	for name, value := range values {
-		l.given[name] = Setting{Key: name, Value: strings.TrimSpace(value), Source: source}
-	}
-}
-
-func (l *loader) gatherProperty(property, value string) {
-	name, prefixed := strings.CutPrefix(property, propertyPrefix)
-	k, known := l.find(name)
-	switch {
-	case prefixed || k.bare || strings.HasPrefix(name, "zabra."):
-		l.give(map[string]string{name: value}, FromProperty)
-	case known && !k.idle:
-		l.warn("the Java property %.100q is ignored, as by ZooKeeper; did you mean %.100q?", property, propertyPrefix+name)
-	default:
-		l.warn("the Java property %.100q is not a setting, and is ignored", property)
-	}
-}
-
 // find returns the row for a key: its own, or else its family's.
 func (l *loader) find(name string) (key, bool) {
 	i := slices.IndexFunc(l.keys, func(k key) bool { return k.name == name })
 	if i < 0 {
-		i = slices.IndexFunc(l.keys, func(k key) bool {
-			prefix, family := strings.CutSuffix(k.name, "*")
-			return family && strings.HasPrefix(name, prefix)
-		})
+		i = slices.IndexFunc(l.keys, func(k key) bool { return matches(k.name, name) })
 	}
 	if i < 0 {
 		return key{}, false

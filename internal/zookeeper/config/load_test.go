@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/zabra/zabra/internal/textfile"
 )
 
 const (
@@ -69,7 +71,7 @@ func TestValues(t *testing.T) {
 		{"autopurge.snapRetainCount=1", func(c *Config) any { return c.Storage.KeepSnapshots }, 3},
 		{"forceSync=no", func(c *Config) any { return c.Storage.Sync }, false},
 		{"maxClientCnxns=1\nmaxClientCnxns=7", func(c *Config) any { return c.Limits.ConnectionsPerAddress.Value }, 7},
-		{"4lw.commands.whitelist=ruok, \\\n  MNTR", func(c *Config) any { return []bool{c.AllowsWord("mntr"), c.AllowsWord("dump")} }, []bool{true, false}},
+		{"4lw.commands.whitelist=ruok, \\\n  mntr", func(c *Config) any { return []bool{c.AllowsWord("mntr"), c.AllowsWord("dump")} }, []bool{true, false}},
 		{"clientPortAddress=[::1]", func(c *Config) any { return c.Clients.Addr }, "[::1]:2181"},
 		{"ssl.keyStore.password=a#b${c}", func(c *Config) any { return c.Clients.TLS.KeyStore.Password }, "a#b${c}"},
 	} {
@@ -107,7 +109,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"byte order mark": "\uFEFF" + clean,
 		"no last newline": strings.TrimSpace(clean),
 		"spaces":          strings.NewReplacer("\\\n", "\\\n", "=", " = ", "\n", " \t\n\n  ").Replace(clean),
-		"letter case":     strings.NewReplacer("true", "True", "observer", "OBSERVER", "mntr", "Mntr").Replace(clean),
+		"letter case":     strings.NewReplacer("true", "True", "observer", "OBSERVER").Replace(clean),
 	} {
 		got := mustLoad(t, text)
 		if got.Effective = want.Effective; !reflect.DeepEqual(got, want) {
@@ -135,7 +137,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		standalone + "db.autocreate=false":                                   "initialize",
 		standalone + "dynamicConfigFile=absent":                              "absent",
 		standalone + "d\x00":                                                 "UTF-16",
-		standalone + strings.Repeat("#", maxFileSize):                        "1 MiB",
+		standalone + strings.Repeat("#", textfile.MaxSize):                   "1 MiB",
 		standalone + threeLines:                                              "myid",
 		ensemble + "zabra.myid=9":                                            "no server.9",
 		ensemble + "server.2=b:2888:3888;2182":                               "client port 2182",

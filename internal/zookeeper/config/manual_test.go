@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/zabra/zabra/internal/textfile"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables of docs/configuration.md")
@@ -45,8 +47,12 @@ func manualTables() string {
 		w.WriteString("| Key | Default | Meaning |\n|---|---|---|\n")
 		for _, k := range s.keys {
 			name := code(k.name)
-			if k.bare && !strings.HasPrefix(k.name, "zabra.") {
+			switch readingOf(k.name).place {
+			case fileOnly, fileOnlyVital:
+				name += " ‡"
+			case propertyOnly, propertyFirst:
 				name += " †"
+			case fileOrProperty:
 			}
 			writeRow(&w, name, cmp.Or(k.derived, code(k.fallback)), k.doc)
 		}
@@ -66,7 +72,7 @@ func writeIdleKeys(w *strings.Builder, keys []key) {
 }
 
 func TestManualListsEveryKeyAndFlag(t *testing.T) {
-	text, err := readText(manualPath)
+	text, err := textfile.Read(manualPath)
 	if err != nil {
 		t.Fatal(err)
 	}

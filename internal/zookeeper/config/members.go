@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zabra/zabra/internal/textfile"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/wire"
 )
@@ -98,7 +99,7 @@ func readDynamicFile(path string) (member.Config, error) {
 func (l *loader) readID(required bool) error {
 	e := &l.Ensemble
 	path := filepath.Join(l.Storage.DataDir, "myid")
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && l.has("zabra.myid"):
 		return nil

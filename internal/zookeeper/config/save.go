@@ -12,6 +12,7 @@ import (
 	"github.com/magiconair/properties"
 	"github.com/natefinch/atomic"
 
+	"github.com/zabra/zabra/internal/textfile"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 )
@@ -51,7 +52,7 @@ func (c *Config) save(members member.Config, self member.Member) error {
 	if err != nil {
 		return err
 	}
-	old, err := readText(target)
+	old, err := textfile.Read(target)
 	if err != nil {
 		return err
 	}

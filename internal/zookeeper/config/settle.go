@@ -171,6 +171,10 @@ func (l *loader) settleAuth() error {
 	switch {
 	case s.Required && s.JAASFile == "":
 		return fmt.Errorf("%s requires SASL, but java.security.auth.login.config names no JAAS file", requiredBy)
+	case l.digestNamed && !a.Digest:
+		return errors.New("DigestAuthenticationProvider.enabled is false, but ZooKeeper offers that scheme when an authProvider key names it: remove one of the two")
+	case l.canonicalHosts && p.Enabled && !l.Ensemble.Standalone():
+		return errors.New("kerberos.canonicalizeHostNames cannot be honoured: write the canonical names in the server lines, and remove it")
 	case p.LearnerRequires && !p.Enabled:
 		return errors.New("quorum.auth.learnerRequireSasl needs quorum.auth.enableSasl=true")
 	case p.ServerRequires && !p.LearnerRequires:
@@ -194,6 +198,7 @@ func (l *loader) settleTLS() error {
 		{"portUnification", e.PortUnification && !e.Standalone(), &e.TLS},
 		{"admin.forceHttps", a.Enabled && a.ForceHTTPS, &e.TLS},
 		{"admin.portUnification", a.Enabled && a.PortUnification, &e.TLS},
+		{"metricsProvider.httpsPort", l.metricsClass == prometheusProvider && l.has("metricsProvider.httpsPort"), &l.Metrics.TLS},
 	} {
 		switch {
 		case !use.on:
@@ -202,6 +207,22 @@ func (l *loader) settleTLS() error {
 		case use.tls.TrustStore.Location == "" && l.Properties["javax.net.ssl.trustStore"] != "":
 			// Falling back on the system's roots would trust more than the JVM did.
 			return fmt.Errorf("javax.net.ssl.trustStore cannot be honoured: set %strustStore.location", use.tls.Prefix)
+		}
+	}
+	return l.settleProtocols()
+}
+
+// settleProtocols keeps out the versions of TLS that ZooKeeper would not speak.
+func (l *loader) settleProtocols() error {
+	c, e := &l.Clients.TLS, &l.Ensemble
+	if l.Clients.UsesTLS() && strings.EqualFold(c.Protocol, "TLSv1.3") && len(c.EnabledProtocols) == 0 && l.given["ssl.protocol"].Source != FromOverride {
+		l.warn("ssl.protocol=TLSv1.3 shuts out TLS 1.2, as in ZooKeeper 3.9; ssl.enabledProtocols chooses the versions")
+		c.EnabledProtocols = []string{c.Protocol}
+	}
+	// These narrow the JVM's default, which only the links between servers follow.
+	for _, property := range []string{"jdk.tls.server.protocols", "jdk.tls.client.protocols"} {
+		if l.Properties[property] != "" && e.UseTLS && !e.Standalone() && len(e.TLS.EnabledProtocols) == 0 {
+			return fmt.Errorf("%s cannot be honoured: set ssl.quorum.enabledProtocols", property)
 		}
 	}
 	return nil
@@ -216,7 +237,9 @@ func (l *loader) settleMonitoring() error {
 	}
 	switch l.metricsClass {
 	case prometheusProvider:
-		l.Metrics.Addr = l.metrics.String()
+		if err := l.settleMetricsPorts(); err != nil {
+			return err
+		}
 	case "", builtInProvider:
 	default:
 		l.warn("metricsProvider.className %.200q has no effect: metrics are at /metrics on the admin port", l.metricsClass)
@@ -226,6 +249,24 @@ func (l *loader) settleMonitoring() error {
 		if !slices.Contains(strings.Fields(knownWords), l.Clients.Words[i]) {
 			l.warn("4lw.commands.whitelist lists %.100q, which is no four-letter word", word)
 		}
+	}
+	return nil
+}
+
+func (l *loader) settleMetricsPorts() error {
+	m, secure := &l.Metrics, l.has("metricsProvider.httpsPort")
+	if !secure || l.has("metricsProvider.httpPort") {
+		m.Addr = l.metrics.String()
+	} else {
+		delete(l.shown, "metricsProvider.httpPort")
+		l.warn("metricsProvider.httpsPort closes the plain port for metrics; to keep it, set metricsProvider.httpPort")
+	}
+	if !secure {
+		return nil
+	}
+	m.SecureAddr = endpoint{l.metrics.host, l.metricsTLSPort}.String()
+	if m.NeedClientAuth && m.TLS.TrustStore.Location == "" {
+		return errors.New("metricsProvider.httpsPort needs metricsProvider.ssl.trustStore.location, or metricsProvider.ssl.need.client.auth=false")
 	}
 	return nil
 }

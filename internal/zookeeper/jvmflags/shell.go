@@ -16,14 +16,15 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/zabra/zabra/internal/textfile"
 )
 
 const (
 	// unknown stands for the output of a command.
 	unknown = "\x01"
 
-	maxFileSize = 1 << 20
-	patience    = 5 * time.Second
+	patience = 5 * time.Second
 )
 
 // shell interprets files, and notes what makes their result uncertain.
@@ -97,7 +98,7 @@ func (s *shell) values(ctx context.Context, runner *interp.Runner) ([]string, er
 func (s *shell) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.output.Len() > maxFileSize {
+	if s.output.Len() > textfile.MaxSize {
 		s.output.Reset()
 	}
 	return s.output.Write(p)
@@ -111,21 +112,8 @@ func (s *shell) fail(err error) {
 	}
 }
 
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB, the limit for a shell file", path)
-	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\r\n"), []byte("\n")), err
-}
-
 func (s *shell) parse(path string) (*syntax.File, error) {
-	text, err := readFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +153,7 @@ func (s *shell) open(ctx context.Context, path string, flag int, _ os.FileMode) 
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(interp.HandlerCtx(ctx).Dir, path)
 	}
-	text, err := readFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		s.fail(err)
 		return nil, err

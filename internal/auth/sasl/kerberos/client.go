@@ -80,16 +80,37 @@ func (i *Initiator) ticket(service string) (messages.Ticket, types.EncryptionKey
 }
 
 func (i *Initiator) fetch(service string) (messages.Ticket, types.EncryptionKey, error) {
-	keys, err := readKeytab(i.keytab, i.self)
+	login, err := i.logIn()
 	if err != nil {
 		return messages.Ticket{}, types.EncryptionKey{}, err
 	}
-	login := client.NewWithKeytab(strings.Join(i.self.Parts, "/"), i.self.Realm, keys, i.config, client.DisablePAFXFAST(true))
 	defer login.Destroy()
-	if err := login.Login(); err != nil {
-		return messages.Ticket{}, types.EncryptionKey{}, err
-	}
 	return login.GetServiceTicket(service)
+}
+
+// logIn takes the highest version of a key for the one that the KDC names, if the keytab lacks that.
+func (i *Initiator) logIn() (*client.Client, error) {
+	keys, err := readKeytab(i.keytab, i.self)
+	if err != nil {
+		return nil, err
+	}
+	login := client.NewWithKeytab(strings.Join(i.self.Parts, "/"), i.self.Realm, keys, i.config, client.DisablePAFXFAST(true))
+	if err = login.Login(); err == nil {
+		return login, nil
+	}
+	// gokrb5 tells which key it missed only in the text of its error.
+	var missed types.EncryptedData
+	_, text, _ := strings.Cut(err.Error(), " kvno: ")
+	if _, notMissed := fmt.Sscanf(text, "%d etype: %d", &missed.KVNO, &missed.EType); notMissed != nil {
+		return nil, err
+	}
+	highest := keyVersion(keys, i.self, missed)
+	for n := range keys.Entries {
+		if entry := &keys.Entries[n]; int(entry.KVNO) == highest {
+			entry.KVNO = uint32(missed.KVNO)
+		}
+	}
+	return login, login.Login()
 }
 
 type initiation struct {

@@ -40,7 +40,7 @@ func saved(tb testing.TB, data []byte) string {
 }
 
 func acceptor(tb testing.TB) *Acceptor {
-	return must(NewAcceptor(saved(tb, must(ourKeys.Marshal())), ParsePrincipal("zookeeper/zk1", realm)))
+	return must(NewAcceptor(saved(tb, must(ourKeys.Marshal())), ParsePrincipal("zookeeper/zk1", realm), time.Minute))
 }
 
 func admitAll(client Principal, authzid string) (string, error) {
@@ -114,6 +114,27 @@ func TestReplayFailsHereAndElsewhere(t *testing.T) {
 	}
 }
 
+func TestKeyVersionMayDifferFromTheKDCs(t *testing.T) {
+	for _, c := range []struct {
+		passwords map[uint8]string // by version; the ticket names version 1
+		admitted  bool
+	}{
+		{map[uint8]string{7: "ours"}, true},
+		{map[uint8]string{2: "old", 7: "ours"}, true},
+		{map[uint8]string{1: "ours", 7: "next"}, true},
+		{map[uint8]string{2: "ours", 7: "next"}, false},
+	} {
+		kt := keytab.New()
+		for version, password := range c.passwords {
+			must(0, kt.AddEntry("zookeeper/zk1", realm, password, time.Now(), version, etypeID.AES256_CTS_HMAC_SHA1_96))
+		}
+		a := must(NewAcceptor(saved(t, must(kt.Marshal())), Principal{}, time.Minute))
+		if _, err := run(alice(), a.Exchange(admitAll)); (err == nil) != c.admitted {
+			t.Errorf("%v: %v", c.passwords, err)
+		}
+	}
+}
+
 func TestClientWantsProof(t *testing.T) {
 	request, _, _ := alice().Step(nil)
 	otherReply, _, _ := acceptor(t).Exchange(admitAll).Step(request)
@@ -127,7 +148,7 @@ func TestClientWantsProof(t *testing.T) {
 func TestKeytabErrorsShowNoKey(t *testing.T) {
 	whole := must(ourKeys.Marshal())
 	for want, data := range map[string][]byte{"is not a keytab": whole[:len(whole)-3], "has no key for other@": whole} {
-		if _, err := NewAcceptor(saved(t, data), ParsePrincipal("other", realm)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := NewAcceptor(saved(t, data), ParsePrincipal("other", realm), time.Minute); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %s: %q", want, err)
 		}
 	}

@@ -23,17 +23,15 @@ import (
 	"github.com/zabra/zabra/internal/auth/sasl"
 )
 
-const (
-	maxSkew = 5 * time.Minute
-	// maxRemembered bounds the replay cache, which only valid tickets can fill.
-	maxRemembered = 1 << 20
-)
+// maxRemembered bounds the replay cache, which only valid tickets can fill.
+const maxRemembered = 1 << 20
 
 // Acceptor checks tickets for a service. It never talks to a KDC, and reads its
 // keytab anew for each client, so keys can be rotated.
 type Acceptor struct {
 	keytab  string
 	service Principal
+	maxSkew time.Duration
 
 	// The authenticators seen lately. gokrb5's own cache is global, and has a
 	// goroutine that never ends.
@@ -43,11 +41,12 @@ type Acceptor struct {
 }
 
 // NewAcceptor serves service, or every principal in the keytab if that is zero.
-func NewAcceptor(keytabPath string, service Principal) (*Acceptor, error) {
+// Clocks may differ by maxSkew.
+func NewAcceptor(keytabPath string, service Principal, maxSkew time.Duration) (*Acceptor, error) {
 	if _, err := readKeytab(keytabPath, service); err != nil {
 		return nil, err
 	}
-	return &Acceptor{keytab: keytabPath, service: service}, nil
+	return &Acceptor{keytab: keytabPath, service: service, maxSkew: maxSkew}, nil
 }
 
 // Admit names a proven client, or turns it away. The authzid is only the
@@ -151,6 +150,7 @@ func (a *Acceptor) verify(token []byte) (*messages.APReq, error) {
 	}
 	keys, err := readKeytab(a.keytab, a.service)
 	if err == nil {
+		request.Ticket.EncPart.KVNO = keyVersion(keys, service, request.Ticket.EncPart)
 		err = request.Ticket.DecryptEncPart(keys, nil)
 	}
 	if err != nil {
@@ -161,7 +161,7 @@ func (a *Acceptor) verify(token []byte) (*messages.APReq, error) {
 	if listed := request.Ticket.DecryptedEncPart.CAddr; len(listed) > 0 {
 		address = listed[0]
 	}
-	if ok, err := request.Verify(keys, maxSkew, address, nil); !ok {
+	if ok, err := request.Verify(keys, a.maxSkew, address, nil); !ok {
 		return nil, fmt.Errorf("GSSAPI: %w", err)
 	}
 	if checksum := request.Authenticator.Cksum; checksum.CksumType != chksumtype.GSSAPI || len(checksum.Checksum) < 24 {
@@ -175,14 +175,14 @@ func (a *Acceptor) verify(token []byte) (*messages.APReq, error) {
 func (a *Acceptor) remember(authenticator []byte) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if time.Since(a.since) > 2*maxSkew {
+	if time.Since(a.since) > 2*a.maxSkew {
 		a.seen, a.before, a.since = map[[sha256.Size]byte]bool{}, a.seen, time.Now()
 	}
 	switch key := sha256.Sum256(authenticator); {
 	case a.seen[key] || a.before[key]:
 		return errors.New("GSSAPI: the request is a replay")
 	case len(a.seen) == maxRemembered:
-		return errors.New("GSSAPI: too many logins in ten minutes to tell replays apart")
+		return errors.New("GSSAPI: too many recent logins to tell replays apart")
 	default:
 		a.seen[key] = true
 		return nil

@@ -148,3 +148,19 @@ func readKeytab(path string, principal Principal) (keys *keytab.Keytab, err erro
 	}
 	return nil, fmt.Errorf("keyTab: %s has no key for %s", path, principal)
 }
+
+// keyVersion returns the version that a message names or, if the keytab lacks it,
+// the highest there, as Java does. A keytab made from a password often has another
+// version than the KDC for the same key.
+func keyVersion(keys *keytab.Keytab, owner Principal, message types.EncryptedData) (version int) {
+	for _, entry := range keys.Entries {
+		if entry.Key.KeyType != message.EType || !owner.Equal(Principal{entry.Principal.Components, entry.Principal.Realm}) {
+			continue
+		}
+		if int(entry.KVNO) == message.KVNO {
+			return message.KVNO
+		}
+		version = max(version, int(entry.KVNO))
+	}
+	return version
+}

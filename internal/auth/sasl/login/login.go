@@ -8,11 +8,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"log/slog"
+	"regexp"
 	"strings"
-
-	"github.com/jcmturner/gokrb5/v8/config"
 
 	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/internal/auth/sasl/kerberos"
@@ -30,6 +28,7 @@ var ErrNoSection = errors.New("no such JAAS section")
 type Files struct {
 	JAAS       string            // java.security.auth.login.config
 	Krb5       string            // java.security.krb5.conf; /etc/krb5.conf if empty
+	Realm, KDC string            // java.security.krb5.realm and .kdc, which win over that file
 	Properties map[string]string // for ${name} in the JAAS file
 }
 
@@ -44,7 +43,7 @@ type ClientSettings struct {
 }
 
 // ForClients returns the function that starts the server's side of an exchange.
-func ForClients(settings ClientSettings) (func() sasl.ServerExchange, error) {
+func ForClients(settings ClientSettings, logger *slog.Logger) (func() sasl.ServerExchange, error) {
 	name := cmp.Or(settings.Section, "Server")
 	section, err := settings.section(name)
 	if err != nil {
@@ -52,8 +51,12 @@ func ForClients(settings ClientSettings) (func() sasl.ServerExchange, error) {
 	}
 	if !section.Kerberos() {
 		passwords := section.Passwords()
-		if settings.SuperPassword != "" {
+		switch _, listed := passwords["super"]; {
+		case settings.SuperPassword == "":
+		case listed:
 			passwords["super"] = settings.SuperPassword
+		default:
+			logger.Warn("SASLAuthenticationProvider.superPassword is ignored, as by ZooKeeper, until the JAAS section has a user_super", "section", name)
 		}
 		return func() sasl.ServerExchange { return sasl.NewDigestServer(sasl.ClientURI, passwords) }, nil
 	}
@@ -76,41 +79,25 @@ func (f Files) section(name string) (sasl.Section, error) {
 	}
 	// Java takes a URL too, and a leading = for "this file alone".
 	path := strings.TrimPrefix(strings.TrimPrefix(f.JAAS, "="), "file:")
-	jaas, err := sasl.ReadJAAS(path, f.Properties)
+	section, err := sasl.ReadJAAS(path, name, f.Properties)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", jaasKey, err)
 	}
-	if len(jaas[name]) == 0 {
+	if len(section) == 0 {
 		return nil, inSection(name, ErrNoSection)
 	}
-	return jaas[name], nil
+	return section, nil
 }
 
 func inSection(name string, err error) error {
 	return fmt.Errorf("%s: section %s: %w", jaasKey, name, err)
 }
 
-// krb5 reads krb5.conf. Only a login needs the KDCs in it, so the default file
-// may be missing.
-func (f Files) krb5() (*config.Config, error) {
-	path := cmp.Or(f.Krb5, "/etc/krb5.conf")
-	text, err := os.ReadFile(path)
-	if f.Krb5 == "" && errors.Is(err, fs.ErrNotExist) {
-		return config.New(), nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", krb5Key, err)
-	}
-	parsed, err := config.NewFromString(string(text))
-	if _, minor := errors.AsType[config.UnsupportedDirective](err); err != nil && !minor {
-		return nil, fmt.Errorf("%s: %s: %w", krb5Key, path, err)
-	}
-	return parsed, nil
-}
+var keytabType = regexp.MustCompile(`^(?i:FILE|ANY):`)
 
 // keytabLogin reads a Kerberos section. The principal is zero for "*".
 func keytabLogin(section sasl.Section, defaultRealm string) (keytab string, principal kerberos.Principal, err error) {
-	keytab, name := strings.TrimPrefix(section.Option("keyTab"), "file:"), section.Option("principal")
+	keytab, name := keytabType.ReplaceAllString(section.Option("keyTab"), ""), section.Option("principal")
 	switch principal = kerberos.ParsePrincipal(name, defaultRealm); {
 	case keytab == "" || name == "":
 		err = errors.New("keyTab and principal must be set: a ticket cache or a password will not do")
@@ -132,7 +119,7 @@ func (f Files) acceptor(name string, section sasl.Section) (*kerberos.Acceptor, 
 	if err != nil {
 		return nil, "", inSection(name, err)
 	}
-	acceptor, err := kerberos.NewAcceptor(keytab, principal)
+	acceptor, err := kerberos.NewAcceptor(keytab, principal, krb5.LibDefaults.Clockskew)
 	if err != nil {
 		return nil, "", inSection(name, err)
 	}

@@ -2,10 +2,16 @@ package login
 
 import (
 	"errors"
+	"log/slog"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
+	"github.com/jcmturner/gokrb5/v8/keytab"
 
 	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/internal/auth/sasl/kerberos"
@@ -32,13 +38,48 @@ func TestClientsUseTheNamedSection(t *testing.T) {
 	start, err := ForClients(ClientSettings{
 		Files:   files(t, `Server { m required user_a="1"; }; Mine { m required user_b="2" user_super="old"; };`),
 		Section: "Mine", SuperPassword: "new",
-	})
+	}, slog.Default())
 	if err != nil {
 		t.Fatal(err)
 	}
 	for login, want := range map[[2]string]bool{{"a", "1"}: false, {"b", "2"}: true, {"super", "old"}: false, {"super", "new"}: true} {
 		if got := proves(sasl.NewDigestClient(sasl.ClientURI, login[0], login[1]), start()); got != want {
 			t.Errorf("%v: %v", login, got)
+		}
+	}
+}
+
+func TestSuperPasswordNeedsTheUserListed(t *testing.T) {
+	var log strings.Builder
+	start, err := ForClients(ClientSettings{Files: files(t, `Server { m required user_a="1"; };`), SuperPassword: "new"}, slog.New(slog.NewTextHandler(&log, nil)))
+	if err != nil || proves(sasl.NewDigestClient(sasl.ClientURI, "super", "new"), start()) || !strings.Contains(log.String(), "user_super") {
+		t.Errorf("%v, and the log is %q", err, &log)
+	}
+}
+
+func TestJAASKnowsTheJVMsOwnProperties(t *testing.T) {
+	account, err := user.Current()
+	if err != nil {
+		t.Skip(err)
+	}
+	section, err := files(t, `Client { m required a="${user.home}" b="${java.home}"; }; Server { m required user_a="${user.home}"; };`).section("Server")
+	if err != nil || section.Option("user_a") != account.HomeDir {
+		t.Errorf("%v, %v", section, err)
+	}
+}
+
+func TestKeytabMayHaveItsType(t *testing.T) {
+	keys := keytab.New()
+	err := keys.AddEntry("zookeeper/h", "R", "secret", time.Now(), 1, etypeID.AES128_CTS_HMAC_SHA1_96)
+	data, marshalErr := keys.Marshal()
+	path := filepath.Join(t.TempDir(), "keytab")
+	if err := errors.Join(err, marshalErr, os.WriteFile(path, data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for _, kind := range []string{"", "FILE:", "file:", "file://"} {
+		jaas := `Server { com.sun.security.auth.module.Krb5LoginModule required keyTab="` + kind + path + `" principal="zookeeper/h@R"; };`
+		if _, err := ForClients(ClientSettings{Files: files(t, jaas)}, slog.Default()); err != nil {
+			t.Errorf("%q: %v", kind, err)
 		}
 	}
 }
@@ -58,7 +99,7 @@ func TestOnlyAMissingSectionMayBeOverlooked(t *testing.T) {
 		{files(t, module+`keyTab="none" principal="zookeeper/h"; };`), "default_realm", false},
 		{files(t, module+`keyTab="none" principal="zookeeper/h@R"; };`), "keyTab: open none", false},
 	} {
-		if _, err := ForClients(ClientSettings{Files: c.files}); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNoSection) != c.missing {
+		if _, err := ForClients(ClientSettings{Files: c.files}, slog.Default()); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNoSection) != c.missing {
 			t.Errorf("want %s: %v", c.want, err)
 		}
 	}
@@ -100,7 +141,8 @@ func TestWhichPrincipalsArePeers(t *testing.T) {
 	pattern := kerberos.ParsePrincipal("zkquorum/zk1@R", "")
 	for client, want := range map[string]bool{
 		"zkquorum/zk1@R": true, "zkquorum/zk2@R": true,
-		"zkquorum/other@R": false, "http/zk2@R": false, "zkquorum/zk2@S": false, "zkquorum@R": false,
+		"zkquorum/other@R": false, "http/zk2@R": false, "zkquorum/zk2@S": false,
+		"zkquorum@R": false, "zk2@R": false, // CVE-2023-44981
 	} {
 		if got := isPeer(kerberos.ParsePrincipal(client, ""), pattern, []string{"ZK2"}); got != want {
 			t.Errorf("%s: %v", client, got)
