@@ -71,6 +71,7 @@ func (a *app) rootCommand() *cobra.Command {
 	if a.shell != nil {
 		root.AddCommand(a.shellCommands()...)
 		root.CompletionOptions.DisableDefaultCmd = true
+		root.PersistentPreRunE = refuseConnectionFlags
 		root.RunE = nil
 		root.Run = func(*cobra.Command, []string) {}
 	}

@@ -30,7 +30,7 @@ func testCommands(t *testing.T, kind testbed.Kind) {
 	}).Servers[0]
 	for name, test := range map[string]func(user){
 		"nodes": nodes, "failures": failures, "binary": binaryData, "json": jsonOutput, "terminal": terminalOutput,
-		"subtrees": subtrees, "acls": acls, "watches": watches, "script": script, "shell": interactiveShell,
+		"subtrees": subtrees, "acls": acls, "watches": watches, "script": script, "shell": interactiveShell, "flags": shellFlags,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -178,6 +178,10 @@ func quotas(u user) {
 	u.fails("setquota -n 1 /q", exitFailure, "/q/r has one")
 	u.fails("setquota -n 1 /q/r/s", exitFailure, "/q/r has one")
 	u.fails("setquota -n 1 /none", exitNoNode, "/none")
+	for _, reserved := range []string{"/zookeeper", "/zookeeper/quota", "--server " + u.server + "/zookeeper /quota"} {
+		u.fails("deleteall "+reserved, exitUsage, "cannot be deleted")
+		u.mentions("listquota /q/r", "countHardLimit=2")
+	}
 	u.do("delquota -N /q/r", "create /q/r/t", "delquota /q/r")
 	u.fails("listquota /q/r", exitNoNode, "quota for /q/r")
 	u.prints("ls /zookeeper/quota", "[]\n")
@@ -215,6 +219,24 @@ func script(u user) {
 	u.piping("addWatch /\nprintwatches off\nset /a y\n").prints("", "")
 	u.piping("addWatch /\nremovewatches -p /\n").fails("", exitFailure, "no such watch")
 	u.piping("set /a 'open\n").fails("", exitUsage, "closing quote")
+}
+
+// shellFlags uses two chroots for two servers.
+func shellFlags(u user) {
+	other := u.server + "/other"
+	u.do("create /x here", "create /other", "create /other/x there")
+	for _, line := range []string{"deleteall --server " + other + " /x", "-server " + other + " delete /x", "delete --auth digest:a:b /x", "-r delete /x"} {
+		u.piping("sync /\n"+line).run("", exitUsage)
+		u.piping(line).fails("", exitUsage, "only with connect")
+		u.prints("get /x", "here")
+		u.prints("get /other/x", "there")
+	}
+	u.piping("connect --server "+other+"\nget /x\nclose\nget /x").prints("", "there\nthere\n")
+	u.piping("--server "+other+" connect\nclose\nget /x").prints("", "there\n")
+	u.piping("connect --auth digest:ann:secret\nwhoami").mentions("", "digest: ann")
+	if stdout, _ := u.piping("connect --server "+other+" too many\nget /x").run("", exitUsage); stdout != "here\n" {
+		u.Errorf("after a connect that was refused, /x holds %q", stdout)
+	}
 }
 
 func jaasSection(name, options string) string {

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/tree"
 )
 
 // largeSubtree is the number of nodes from which deleteall shows its progress.
@@ -24,6 +27,11 @@ func (a *app) deleteAllCommand() *cobra.Command {
 			}
 			if args[0] == "/" {
 				return usagef("the root cannot be deleted; name its children one by one")
+			}
+			// The server would refuse only the last step, when every quota has gone.
+			_, chroot, _ := strings.Cut(a.settings.server, "/")
+			if whole := path.Join("/", strings.TrimSpace(chroot), args[0]); tree.IsReserved(whole) {
+				return usagef("%s belongs to the server, and cannot be deleted; delquota removes a quota", whole)
 			}
 			meter := progress{to: a.errOut, silent: a.settings.json}
 			defer meter.end()

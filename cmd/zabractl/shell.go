@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 const byteOrderMark = "\ufeff"
@@ -22,6 +23,8 @@ type shell struct {
 	app     *app
 	history []string
 	done    bool
+	// settings are those of the program's own arguments, and of each connect since.
+	settings settings
 
 	printers sync.WaitGroup
 	muted    atomic.Bool
@@ -34,7 +37,7 @@ type shell struct {
 // runShell fails with the exit code of the last command that failed, unless a
 // person typed the commands.
 func (a *app) runShell(ctx context.Context) error {
-	s := &shell{app: a, watches: map[watchKey]*keptWatch{}}
+	s := &shell{app: a, settings: a.settings, watches: map[watchKey]*keptWatch{}}
 	a.shell = s
 	defer s.closeSession()
 	readLine := s.scriptReader()
@@ -88,12 +91,20 @@ func (s *shell) run(ctx context.Context, line string) error {
 	if err != nil {
 		return err
 	}
-	a, before := s.app, s.app.settings
+	a := s.app
 	code := a.report(a.execute(ctx, words))
-	if words[0] != "connect" && words[0] != "redo" {
-		a.settings = before
-	}
+	a.settings = s.settings
 	return reported(code)
+}
+
+// refuseConnectionFlags keeps a command from running on this session when it names another.
+func refuseConnectionFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Root().PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && flag.Name != "json" && cmd.Name() != "connect" {
+			err = usagef("in the shell, --%s works only with connect, which starts a new session", flag.Name)
+		}
+	})
+	return err
 }
 
 // wordPattern is zkCli's rule: quotes group only at the start of a word, and
@@ -128,6 +139,7 @@ func (a *app) connectCommand() *cobra.Command {
 	return a.command("connect [host:port]", "End this session and start another", 0, 1, func(ctx context.Context, args []string) error {
 		a.shell.closeSession()
 		a.settings.server = append(args, a.settings.server)[0]
+		a.shell.settings = a.settings
 		_, err := a.session(ctx)
 		return err
 	})
