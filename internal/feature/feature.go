@@ -21,6 +21,10 @@ const (
 	EditedFiles wire.FeatureLevel = 2
 	// Room adds the messages by which the leader learns how much disk and memory each member has left.
 	Room wire.FeatureLevel = 2
+	// Questions adds the messages by which members answer an operator for each other.
+	Questions wire.FeatureLevel = 2
+	// Rules adds the node of limits, bans and drains, which an earlier release would let clients write.
+	Rules wire.FeatureLevel = 2
 
 	// Highest is the most that this release understands.
 	Highest wire.FeatureLevel = 2

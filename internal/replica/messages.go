@@ -33,6 +33,10 @@ const (
 	// From feature.Room on.
 	msgRoom    // to the leader; zxid: the end of the sender's log; payload: a room.Report
 	msgVerdict // from the leader; number: 1 while writes are refused for want of disk
+
+	// From feature.Questions on, between any two members.
+	msgQuestion // number: the question; payload: for Options.Answer
+	msgAnswer   // number: the question; payload: the answer, or none from a member that is too busy
 )
 
 var errMalformed = errors.New("malformed message")
@@ -49,6 +53,16 @@ type message struct {
 
 func (m *message) appendHeader(b []byte) []byte {
 	return wire.AppendInt64(wire.AppendInt64(append(b, byte(m.kind)), int64(m.number)), m.zxid)
+}
+
+// decodeMessage needs at least the kind.
+func decodeMessage(data []byte) (message, error) {
+	d := wire.NewDecoder(data[1:])
+	m := message{kind: messageKind(data[0]), number: uint64(d.Int64()), zxid: wire.Zxid(d.Int64()), payload: d.Rest()}
+	if d.Err() != nil {
+		return message{}, errMalformed
+	}
+	return m, nil
 }
 
 func (m *message) sessions() ([]wire.SessionID, error) {
@@ -86,13 +100,11 @@ func (c *Core) Receive(from wire.ServerID, data []byte) {
 	case len(data) == 0 || messageKind(data[0]) < msgRequests:
 		c.node.Receive(from, data)
 	default:
-		d := wire.NewDecoder(data[1:])
-		m := message{kind: messageKind(data[0]), number: uint64(d.Int64()), zxid: wire.Zxid(d.Int64()), payload: d.Rest()}
-		if d.Err() != nil {
-			c.dropIf(from, errMalformed)
-		} else {
-			c.dropIf(from, c.receive(from, m))
+		m, err := decodeMessage(data)
+		if err == nil {
+			err = c.receive(from, m)
 		}
+		c.dropIf(from, err)
 	}
 }
 

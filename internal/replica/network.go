@@ -22,11 +22,19 @@ func (h *handler) LinkUp(id wire.ServerID) {
 }
 
 func (h *handler) LinkDown(id wire.ServerID, cause error) {
-	(*Replica)(h).do(func() { h.core.LinkDown(id, cause) })
+	(*Replica)(h).do(func() {
+		h.questions.linkDown(id)
+		h.core.LinkDown(id, cause)
+	})
 }
 
 func (h *handler) Received(id wire.ServerID, message []byte) {
-	(*Replica)(h).do(func() { h.core.Receive(id, message) })
+	r := (*Replica)(h)
+	r.do(func() {
+		if !r.takeQuestionOrAnswer(id, message) {
+			r.core.Receive(id, message)
+		}
+	})
 }
 
 // Stream sends a snapshot: that is all that a peer opens a stream for.

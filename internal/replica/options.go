@@ -89,6 +89,8 @@ type Options struct {
 	Prepare prepare.Options
 	Logger  *slog.Logger
 	Hooks   Hooks
+	// Answer replies to a peer's Ask, on a goroutine of its own. It may call the replica.
+	Answer func(ctx context.Context, question []byte) []byte
 
 	Tick        time.Duration // tickTime: the width of a session expiry bucket (2 s)
 	InitTimeout time.Duration // initLimit ticks: synchronization may stall this long (20 s)

@@ -37,6 +37,8 @@ type Replica struct {
 	stopped  bool
 	reported bool          // the core's error has gone to failed
 	stepped  chan struct{} // if someone waits, closed after the next step
+
+	questions questions
 }
 
 // Start recovers the member's data, calls Clients.Reset, and joins the ensemble.
@@ -55,6 +57,7 @@ func Start(o Options) (*Replica, error) {
 
 	r := &Replica{clients: o.Clients, network: o.Network, core: core, wake: make(chan struct{}, 1), failed: make(chan error, 1)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.questions.open = make(map[uint64]openQuestion)
 	r.close = sync.OnceValue(r.shutDown)
 	r.delay = time.AfterFunc(0, r.signal)
 	r.running.Go(r.work)
