@@ -24,7 +24,7 @@ archive() {
 	local top=$stage/$name
 	compile server "$top/zabra"
 	compile zabractl "$top/zabractl"
-	cp -R LICENSE README.md BENCHMARKS.md docs "$top"
+	cp -R LICENSE README.md BENCHMARKS.md docs deploy/bin "$top"
 	cp internal/admin/console/third_party/uPlot.LICENSE deploy/debian/zoo.cfg "$top"
 	tar -C "$top" -czf "$dist/$name.tar.gz" --owner=0 --group=0 $(ls "$top")
 	echo "$dist/$name.tar.gz"
@@ -33,6 +33,12 @@ archive() {
 debian_package() {
 	local top=$stage/$name root=$stage/$name.deb
 	install -D -t "$root/usr/bin" "$top/zabra" "$top/zabractl"
+	# Off the PATH, and apart from Debian's own in /usr/share/zookeeper.
+	mkdir -p "$root/usr/share/zabra"
+	cp -R deploy/bin "$root/usr/share/zabra"
+	ln -s ../../bin/zabra "$root/usr/share/zabra/zabra"
+	ln -s /etc/zabra "$root/usr/share/zabra/conf"
+	ln -s /var/log/zabra "$root/usr/share/zabra/logs"
 	install -D -m 644 -t "$root/etc/zabra" deploy/debian/zoo.cfg
 	install -D -m 644 -t "$root/lib/systemd/system" deploy/debian/zabra.service
 	install -D -m 644 -t "$root/usr/share/doc/zabra" docs/* "$top/uPlot.LICENSE"

@@ -232,6 +232,15 @@ func (s *Server) Mode() string {
 	return string(replica.Looking)
 }
 
+// ReopenAuditLog opens zabra.audit.file anew, after it was moved away. If that
+// fails, records go on to where they went before.
+func (s *Server) ReopenAuditLog() error {
+	if s.audit == nil {
+		return nil
+	}
+	return s.audit.Reopen()
+}
+
 // ExpireSession ends a session as its timeout would, and waits until this server has applied that.
 func (s *Server) ExpireSession(ctx context.Context, id wire.SessionID) error {
 	return s.replica().ExpireSession(ctx, id)

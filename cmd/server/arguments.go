@@ -24,6 +24,7 @@ type arguments struct {
 	check, version  bool
 	readsShellFiles bool
 	shellFiles      []string
+	logFile         string
 }
 
 func newArguments() *arguments {
@@ -44,6 +45,7 @@ func (a *arguments) flags() *pflag.FlagSet {
 	}
 	flags.FuncP("define", "D", "", func(pair string) error { a.define(pair); return nil })
 	flags.BoolVar(&a.readsShellFiles, "shell-files", true, "")
+	flags.StringVar(&a.logFile, "log-file", "", "")
 	flags.BoolVar(&a.check, "check", false, "")
 	flags.BoolVar(&a.version, "version", false, "")
 	return flags
@@ -55,6 +57,9 @@ func (a *arguments) define(pair string) {
 }
 
 func parseArguments(args []string, getenv func(string) string) (*arguments, error) {
+	if slices.ContainsFunc(args, isClass) {
+		return standInForJava(args, getenv)
+	}
 	a := newArguments()
 	flags := a.flags()
 	if err := flags.Parse(args); err != nil {
@@ -116,6 +121,7 @@ func usage() string {
 	}
 	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and the start scripts' other variables count too. As in ZooKeeper, the file wins over them.")
 	describe("--shell-files=false", "Do not read java.env, zookeeper-env.sh and Debian's environment beside the config file.")
+	describe("--log-file path", "Append the log, and all else that goes to standard error, to this file. SIGHUP reopens it.")
 	describe("--check", "Print the settings in force and what is ignored, verify key stores and JAAS files, and exit.")
 	describe("--version", "Print the version and exit.")
 	return text.String()

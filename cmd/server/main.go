@@ -46,11 +46,16 @@ func main() {
 }
 
 func exit(status int, err error) {
-	fmt.Fprintln(os.Stderr, "zabra:", config.Printable(err.Error()))
+	fmt.Fprintln(failures, "zabra:", config.Printable(err.Error()))
 	os.Exit(status)
 }
 
 func run(a *arguments) error {
+	if !a.check {
+		if err := keepLogFile(a.logFile); err != nil {
+			return err
+		}
+	}
 	if limit := findMemoryLimit(); limit > 0 && a.Properties[config.MemoryLimitKey] == "" {
 		a.Properties[config.MemoryLimitKey] = strconv.FormatInt(limit, 10) // the weakest source
 	}
@@ -79,14 +84,16 @@ func newLogger(settings config.Log) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-// serve leaves signals alone until the server has started. They then end a long
+// serve leaves SIGINT and SIGTERM alone until the server has started. They then end a long
 // recovery or import at once, which is as safe as any crash.
 func serve(c engine.Config, settings *config.Config) error {
 	prepareRuntime(c.Logger, settings.Limits.Memory, settings.Admin.Pprof)
+	rotations := hangUps()
 	server, err := engine.Start(c)
 	if err != nil {
 		return err
 	}
+	go reopenAuditLog(server, rotations, c.Logger)
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	paceCollector()
 	select {

@@ -35,7 +35,11 @@ func newApp(in io.Reader, out, errOut *stream) *app {
 
 func (a *app) main(ctx context.Context, args []string) exitCode {
 	defer a.disconnect()
-	return a.report(a.execute(ctx, args))
+	code := a.report(a.execute(ctx, args))
+	if a.settings.zkCli {
+		return code.ofZkCli()
+	}
+	return code
 }
 
 // execute runs one command line. Each gets a fresh tree of commands, so that

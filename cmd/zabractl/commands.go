@@ -38,6 +38,7 @@ func (a *app) commands() []*cobra.Command {
 		a.versionCommand(),
 		a.watchCommand(),
 		a.whoAmICommand(),
+		a.wordCommand(),
 	}
 }
 

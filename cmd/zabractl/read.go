@@ -49,6 +49,10 @@ func (a *app) getCommand() *cobra.Command {
 				text = base64.StdEncoding.EncodeToString(data) + "\n"
 			case asHex:
 				text = hex.Dump(data)
+			case a.settings.zkCli && data == nil:
+				text = "null\n"
+			case a.settings.zkCli:
+				text += "\n"
 			case withStat || a.out.terminal || a.shell != nil:
 				text = strings.TrimSuffix(text, "\n") + "\n"
 			}

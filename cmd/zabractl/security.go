@@ -32,6 +32,8 @@ type security struct {
 	auth, defines                          []string
 	configFile, keyStore, trustStore, jaas string
 	tls                                    bool
+	// zkCli makes a JAAS file without a client's section mean no login, as it does to Java.
+	zkCli bool
 }
 
 func (s *security) bind(flags *pflag.FlagSet) {
@@ -123,7 +125,7 @@ func (s *security) apply(options *client.Options) error {
 		}
 		options.MaxRequestSize = int(size)
 	}
-	return errors.Join(p.applyTLS(options), p.applySASL(options), p.err)
+	return errors.Join(p.applyTLS(options), p.applySASL(options, s.zkCli), p.err)
 }
 
 func (p *javaProperties) applyTLS(options *client.Options) error {
@@ -146,7 +148,7 @@ func (p *javaProperties) applyTLS(options *client.Options) error {
 	return err
 }
 
-func (p *javaProperties) applySASL(options *client.Options) error {
+func (p *javaProperties) applySASL(options *client.Options, optional bool) error {
 	file, name := p.text(jaasKey), cmp.Or(p.text("zookeeper.sasl.clientconfig"), "Client")
 	if file == "" || !p.bool("zookeeper.sasl.client", true) {
 		return nil
@@ -154,6 +156,9 @@ func (p *javaProperties) applySASL(options *client.Options) error {
 	section, err := sasl.ReadJAAS(file, name, p.values)
 	if err != nil {
 		return err
+	}
+	if len(section) == 0 && optional {
+		return nil
 	}
 	if section.Kerberos() {
 		return fmt.Errorf("%s: section %s asks for Kerberos, and zabractl has only DIGEST-MD5", file, name)

@@ -40,6 +40,7 @@ func (s *settings) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.waitForConnection, "waitforconnection", s.waitForConnection, "look for a server until one answers")
 	flags.BoolVar(&s.readOnly, "read-only", s.readOnly, "accept a server without a quorum (-r before the command)")
 	flags.BoolVar(&s.json, "json", s.json, "print results and errors as JSON, one value a line")
+	flags.BoolVar(&s.zkCli, "zkcli", s.zkCli, "print and exit as zkCli does, for scripts that read its output")
 	s.security.bind(flags)
 }
 
@@ -73,8 +74,11 @@ func (a *app) connect(ctx context.Context) (_ *client.Client, err error) {
 		ctx, cancel = context.WithTimeout(ctx, s.connectTimeout)
 		defer cancel()
 	}
+	a.printForZkCli("Connecting to " + s.server + "\n")
 	for {
-		a.client, err = client.Connect(ctx, s.server, options)
+		if a.client, err = client.Connect(ctx, s.server, options); err == nil {
+			a.printForZkCli("\nWATCHER::\n\nWatchedEvent state:SyncConnected type:None path:null zxid: -1\n")
+		}
 		if !errors.Is(err, client.ErrNoServer) || ctx.Err() != nil {
 			return a.client, err
 		}

@@ -45,9 +45,14 @@ func (a *app) runShell(ctx context.Context) error {
 		editor := s.newEditor(ctx)
 		defer editor.close()
 		readLine = editor.readLine
-		a.report(s.run(ctx, "connect"))
 	}
 	code := exitOK
+	if a.interactive || a.settings.zkCli {
+		a.printForZkCli("Welcome to ZooKeeper!\n")
+		if failed := a.report(s.run(ctx, "connect")); !a.interactive {
+			code = failed
+		}
+	}
 	for !s.done {
 		line, err := readLine()
 		if errors.Is(err, io.EOF) {

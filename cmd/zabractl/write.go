@@ -108,7 +108,7 @@ func (a *app) createCommand() *cobra.Command {
 				return fmt.Errorf("%w: TTL nodes need extendedTypesEnabled=true", err)
 			}
 			if err == nil {
-				a.print(newNodeJSON(r.Path, r.Stat), "Created "+r.Path+"\n")
+				a.confirmations().print(a.settings.json, newNodeJSON(r.Path, r.Stat), "Created "+r.Path+"\n")
 			}
 			return err
 		})

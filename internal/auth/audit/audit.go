@@ -12,6 +12,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -49,21 +50,21 @@ type Log struct {
 	logger     *slog.Logger
 	serverUser string
 	backlog    *backlog
-	done       chan error
+	done       chan struct{}
+	path       string
+
+	mu     sync.Mutex // guards file and closed, and is held during a write
+	file   *os.File   // nil while records go to logger
+	closed bool
 }
 
 // Open appends to the file at path, or to logger if path is empty, and records the server's start.
 func Open(path, serverUser string, logger *slog.Logger) (*Log, error) {
-	l := &Log{logger: logger, serverUser: serverUser, backlog: newBacklog(), done: make(chan error, 1)}
-	if path == "" {
-		go l.writeToLogger()
-	} else {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		go l.writeToFile(file)
+	l := &Log{logger: logger, serverUser: serverUser, backlog: newBacklog(), done: make(chan struct{}), path: path}
+	if err := l.Reopen(); err != nil {
+		return nil, err
 	}
+	go l.writeAll()
 	l.add(record{user: serverUser, operation: "serverStart", result: "success"})
 	return l, nil
 }
@@ -72,7 +73,33 @@ func Open(path, serverUser string, logger *slog.Logger) (*Log, error) {
 func (l *Log) Close() error {
 	l.add(record{user: l.serverUser, operation: "serverStop", result: "invoked"})
 	l.backlog.close()
-	return <-l.done
+	<-l.done
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	return l.replaceFile(nil)
+}
+
+// Reopen goes on in the file that has the path now. If it cannot open that, it keeps the old one.
+func (l *Log) Reopen() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.path == "" || l.closed {
+		return nil
+	}
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return l.replaceFile(file)
+}
+
+func (l *Log) replaceFile(file *os.File) (err error) {
+	if l.file != nil {
+		err = l.file.Close()
+	}
+	l.file = file
+	return err
 }
 
 // Full reports whether the writer has fallen far behind.
@@ -83,11 +110,13 @@ func (l *Log) add(r record) {
 	l.backlog.add(r)
 }
 
-func (l *Log) writeToLogger() {
+func (l *Log) writeAll() {
 	for batch := l.backlog.take(); batch != nil; batch = l.backlog.take() {
-		l.logRecords(batch)
+		if !l.writeToFile(batch) {
+			l.logRecords(batch)
+		}
 	}
-	l.done <- nil
+	close(l.done)
 }
 
 // logRecords goes to the handler directly, so that no log level can turn auditing off.
@@ -99,21 +128,22 @@ func (l *Log) logRecords(batch []record) {
 	}
 }
 
-func (l *Log) writeToFile(file *os.File) {
-	for batch := l.backlog.take(); batch != nil; batch = l.backlog.take() {
-		var text []byte
-		for i := range batch {
-			text = append(text, batch[i].line()...)
-		}
-		if _, err := file.Write(text); err != nil {
-			l.logger.Error("cannot write to zabra.audit.file; records go to this log until the next start", "error", err)
-			l.logRecords(batch)
-			_ = file.Close() // The write's error says more.
-			l.writeToLogger()
-			return
-		}
+func (l *Log) writeToFile(batch []record) (written bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file == nil {
+		return false
 	}
-	l.done <- file.Close()
+	var text []byte
+	for i := range batch {
+		text = append(text, batch[i].line()...)
+	}
+	_, err := l.file.Write(text)
+	if err != nil {
+		l.logger.Error("cannot write to zabra.audit.file; records go to this log until SIGHUP or the next start", "error", err)
+		_ = l.replaceFile(nil) // The write's error says more.
+	}
+	return err == nil
 }
 
 func (r *record) line() string {
