@@ -196,6 +196,40 @@ func TestInteropRefusesToGuessWhenBothHaveWritten(t *testing.T) {
 	connect(t, s).wantData("/who", "later")
 }
 
+func TestInteropZooKeeperRestoresAnAdminSnapshot(t *testing.T) {
+	t.Parallel()
+	if testbed.InstalledZooKeeper() == "" {
+		t.Skip("only ZooKeeper 3.9 can restore: run .ci/install-zookeeper")
+	}
+	web, err := testbed.ClassPath("servlet-api", "jetty9-server", "jetty9-servlet", "jetty9-security", "jetty9-http", "jetty9-io",
+		"jetty9-util", "jetty9-util-ajax", "jackson-core", "jackson-databind", "jackson-annotations")
+	check(t, err)
+	keys := withAdmin(merged(migrationSettings(""), settings{"DigestAuthenticationProvider.superDigest": digest(superUser)}))
+	s := standalone(t, keys)
+	zk := start(t, testbed.Options{Kind: testbed.ZooKeeper, Settings: keys, ClassPath: testbed.InstalledZooKeeper() + ":" + web}).Servers[0]
+	transfer := func(from, to *testbed.Server) (answer string) {
+		_, snapshot := askAdmin(t, from, "GET", "/commands/snapshot?streaming=true", "", "Authorization", "digest "+superUser)
+		_, answer = askAdmin(t, to, "POST", "/commands/restore", snapshot, "Authorization", "digest "+superUser, "Content-Type", "application/octet-stream")
+		return answer
+	}
+
+	want := fillWithEveryKind(t, s).userNodes()
+	status, err := s.Status()
+	check(t, err)
+	wantMatch(t, transfer(s, zk), fmt.Sprintf(`"last_zxid" : %d,`, int64(status.Zxid)))
+	wantMatch(t, transfer(zk, s), `"error" : null`)
+	awaitReady(t, s)
+	wantSameTree(t, connect(t, s).userNodes(), want)
+
+	// ZooKeeper numbers its writes from the restored zxid only after a snapshot and a restart.
+	check(t, zk.Restart(t.Context()))
+	c := connect(t, zk)
+	wantSameTree(t, c.userNodes(), want)
+	if written := c.do(set("/kinds", "restored")).Stat.Mzxid; written <= status.Zxid {
+		t.Errorf("ZooKeeper goes on at %v, from a snapshot at %v", written, status.Zxid)
+	}
+}
+
 func TestInteropZooKeeperStartsFromAnAdminSnapshot(t *testing.T) {
 	t.Parallel()
 	s := standalone(t, withAdmin(migrationSettings("")))

@@ -7,7 +7,6 @@ import (
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/descriptors"
-	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/internal/replica"
 )
 
@@ -29,16 +28,6 @@ func gauge[T number](name string, value T, help string) metric {
 func counter[T number](name string, value T, help string) metric {
 	return metric{name, help, float64(value), true}
 }
-
-// summary is one timing under ZooKeeper's name for it.
-type summary struct {
-	name, help string
-	times      *latency.Distribution
-	full       bool // has high percentiles
-}
-
-// milliseconds keeps the four decimals that ZooKeeper prints.
-func milliseconds(d time.Duration) float64 { return math.Round(d.Seconds()*1e7) / 1e4 }
 
 func (m *Monitor) metrics(v *view) []metric {
 	all := append(trafficMetrics(v), stateMetrics(v)...)
@@ -84,6 +73,8 @@ func trafficMetrics(v *view) []metric {
 		gauge("non_mtls_remote_conn_count", v.uncertified(false), "Other connections without a client certificate."),
 		counter("connection_request_count", t.Handshakes, "Handshakes received."),
 		counter("connection_revalidate_count", t.Resumes, "Handshakes that asked to resume a session."),
+		counter("ensemble_auth_success", t.EnsembleMatches, "Clients that named this ensemble."),
+		counter("ensemble_auth_fail", t.EnsembleMismatches, "Clients closed because they named another ensemble."),
 		counter("connection_rejected", t.Rejected, "Connections refused because there were too many."),
 		counter("connection_drop_count", t.Dropped, "Connections that the server cut."),
 		counter("sessionless_connections_expired", t.HandshakeTimeouts, "Connections closed for want of a handshake."),
@@ -112,6 +103,10 @@ func stateMetrics(v *view) []metric {
 		gauge("max_feature_level", int(v.MaxLevel), "The highest feature level that this server announces."),
 		counter("proposal_count", c.Proposals, "Transactions proposed here."),
 		counter("commit_count", c.Commits, "Transactions applied here."),
+		counter("sync_processor_request_queued", c.Appended, "Transactions handed to this server's log."),
+		counter("learner_proposal_received_count", c.Appended-c.Proposals, "Transactions received from a leader."),
+		counter("learner_commit_received_count", c.LearnedCommits, "Transactions applied here while another server led."),
+		counter("revalidate_count", c.Resumes, "Requests to resume a session that this server decided as leader."),
 		counter("snap_count", c.Snaps, "Learners brought up to date by a snapshot."),
 		counter("diff_count", c.Diffs+c.TruncDiffs, "Learners brought up to date from the log."),
 		counter("looking_count", c.Elections, "Times that this server looked for a leader."),
@@ -127,7 +122,7 @@ func leaderMetrics(v *view) []metric {
 	}
 	return []metric{
 		gauge("learners", len(v.Learners), "Followers and observers."),
-		gauge("followers", len(v.Learners), "The older name of learners."),
+		gauge("followers", count(v.Learners, func(l replica.Learner) bool { return !l.Observer }), "Learners that are not observers."),
 		gauge("synced_followers", synced(true, false), "Followers that are up to date and vote."),
 		gauge("synced_non_voting_followers", synced(false, false), "Followers that are up to date and have no vote yet."),
 		gauge("synced_observers", synced(false, true), "Observers that are up to date."),
@@ -136,18 +131,6 @@ func leaderMetrics(v *view) []metric {
 		gauge("last_proposal_size", v.Counters.LastProposalSize, "Bytes in the latest proposed batch."),
 		gauge("min_proposal_size", v.Counters.MinProposalSize, "Bytes in the smallest proposed batch."),
 		gauge("max_proposal_size", v.Counters.MaxProposalSize, "Bytes in the largest proposed batch."),
-	}
-}
-
-func (m *Monitor) summaries(v *view) []summary {
-	return []summary{
-		{"fsynctime", "Time to flush the log.", m.flushes.read(), false},
-		{"snapshottime", "Time to write a snapshot.", m.snapshots.read(), false},
-		{"election_time", "Time without a leader.", m.elections.read(), false},
-		{"dbinittime", "Time to start and recover the data.", m.recovery.read(), false},
-		{"readlatency", "Time from a read's arrival to its reply.", &v.totals.Reads, true},
-		{"updatelatency", "Time from a write's arrival to its reply.", &v.totals.Writes, true},
-		{"quorum_ack_latency", "Time from proposal to commit.", m.commits.read(), true},
 	}
 }
 
@@ -165,23 +148,10 @@ func (m *Monitor) monitorFields(v *view) fields {
 		all = append(all, field{"observer_master_id", v.Leader})
 	}
 	for _, metric := range m.metrics(v) {
-		all = append(all, field{metric.name, decimal(metric.value)})
+		all = append(all, numberField(metric.name, metric.value))
 	}
 	for _, s := range m.summaries(v) {
-		add := func(prefix string, d time.Duration) {
-			all = append(all, field{prefix + s.name, decimal(milliseconds(d))})
-		}
-		add("avg_", s.times.Mean())
-		add("min_", s.times.Min)
-		add("max_", s.times.Max)
-		all = append(all, field{"cnt_" + s.name, s.times.Count})
-		add("sum_", s.times.Sum)
-		if s.full {
-			add("p50_", s.times.Quantile(0.5))
-			add("p95_", s.times.Quantile(0.95))
-			add("p99_", s.times.Quantile(0.99))
-			add("p999_", s.times.Quantile(0.999))
-		}
+		all = append(all, s.figureFields()...)
 	}
 	return all
 }

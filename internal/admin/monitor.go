@@ -55,7 +55,7 @@ type Monitor struct {
 	traceMask atomic.Int64
 	refusals  rate.Sometimes
 
-	flushes, commits, snapshots, elections, recovery timer
+	flushes, preparations, commits, propagations, snapshots, elections, recovery timer
 
 	digestMu sync.Mutex
 	digests  []digest
@@ -112,7 +112,7 @@ func (m *Monitor) Close() {
 // Hooks are for the replica to report to.
 func (m *Monitor) Hooks() replica.Hooks {
 	return replica.Hooks{
-		Flushed: m.flushes.record, Committed: m.commits.recordMany,
+		Flushed: m.flushes.record, Prepared: m.preparations.record, Committed: m.commits.recordMany, Propagated: m.propagations.recordMany,
 		Snapshotted: m.snapshots.record, Elected: m.elections.record,
 	}
 }

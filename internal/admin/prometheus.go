@@ -65,11 +65,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func constSummary(s summary) prometheus.Metric {
-	quantiles := map[float64]float64{0.5: milliseconds(s.times.Quantile(0.5))}
-	if s.full {
-		quantiles[0.9], quantiles[0.99] = milliseconds(s.times.Quantile(0.9)), milliseconds(s.times.Quantile(0.99))
+	quantiles := map[float64]float64{}
+	if s.quantile != nil {
+		quantiles[0.5] = s.quantile(0.5)
 	}
-	return prometheus.MustNewConstSummary(prometheus.NewDesc(s.name, s.help, nil, nil), uint64(s.times.Count), milliseconds(s.times.Sum), quantiles)
+	if s.full {
+		quantiles[0.9], quantiles[0.99] = s.quantile(0.9), s.quantile(0.99)
+	}
+	return prometheus.MustNewConstSummary(prometheus.NewDesc(s.name, s.help, nil, nil), uint64(s.count), s.sum, quantiles)
 }
 
 // latencyBounds doubles from 8 µs to 17 s.

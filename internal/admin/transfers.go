@@ -101,7 +101,7 @@ func (t *transfers) snapshot(c *call) (fields, error) {
 	frozen, err := t.frozenCopy(c.r.Context(), c.tree)
 	var size byteCounter
 	if err == nil {
-		err = apache.WriteSnapshot(&size, frozen, nil)
+		err = apache.WriteRestorable(&size, frozen)
 	}
 	if err != nil {
 		return nil, statusError{http.StatusInternalServerError, err}
@@ -110,7 +110,7 @@ func (t *transfers) snapshot(c *call) (fields, error) {
 	header["last_zxid"], header["snapshot_size"] = []string{frozen.Applied().String()}, []string{fmt.Sprint(size)}
 	header.Set("Content-Length", strconv.FormatInt(int64(size), 10))
 	header.Set("Content-Type", "application/octet-stream")
-	return nil, t.endStream(apache.WriteSnapshot(c.w, frozen, nil))
+	return nil, t.endStream(apache.WriteRestorable(c.w, frozen))
 }
 
 func (t *transfers) restore(c *call) (fields, error) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/replica"
@@ -135,10 +134,7 @@ func writeStat(w io.Writer, v *view) {
 
 func writeServerStats(w io.Writer, v *view) {
 	times := v.totals.Latency
-	mean := decimal(milliseconds(times.Mean())).String()
-	if !strings.Contains(mean, ".") {
-		mean += ".0"
-	}
+	mean := decimal(milliseconds(times.Mean()))
 	report := fields{
 		{"Latency min/avg/max", fmt.Sprintf("%d/%s/%d", times.Min.Milliseconds(), mean, times.Max.Milliseconds())},
 		{"Received", v.totals.Received},

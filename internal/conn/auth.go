@@ -83,7 +83,10 @@ func (c *Conn) authenticate(scheme string, credentials []byte) bool {
 	options := &c.hub.options
 	if scheme == ensembleScheme && options.IsOurEnsemble != nil {
 		ours := options.IsOurEnsemble(string(credentials))
-		if !ours {
+		if ours {
+			c.hub.incidents.ensembleMatches.Add(1)
+		} else {
+			c.hub.incidents.ensembleMismatches.Add(1)
 			c.log().Warn("closing a client that expects another ensemble")
 		}
 		return ours

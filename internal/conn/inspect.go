@@ -22,7 +22,8 @@ type Totals struct {
 	BytesReceived, BytesSent, EventBytes int64
 	Reads, Writes                        latency.Distribution
 
-	Handshakes, Resumes int64
+	Handshakes, Resumes                 int64
+	EnsembleMatches, EnsembleMismatches int64
 	// Connections refused on accept, cut by the server, and closed for want of a handshake.
 	Rejected, Dropped, HandshakeTimeouts int64
 	AuthFailed, Oversized                int64
@@ -33,6 +34,7 @@ func (h *Hub) Totals() *Totals {
 	i := &h.incidents
 	t := &Totals{
 		EventBytes: i.eventBytes.Load(), Handshakes: i.handshakes.Load(), Resumes: i.resumes.Load(),
+		EnsembleMatches: i.ensembleMatches.Load(), EnsembleMismatches: i.ensembleMismatches.Load(),
 		Rejected: i.rejected.Load(), Dropped: i.dropped.Load(), HandshakeTimeouts: i.handshakeTimeout.Load(),
 		AuthFailed: i.authFailed.Load(), Oversized: i.oversized.Load(),
 	}
@@ -56,6 +58,9 @@ func (h *Hub) Totals() *Totals {
 	t.Sent.Last = lastSize
 	return t
 }
+
+// WatchesFired tallies the watchers of each change of a node that had any.
+func (h *Hub) WatchesFired(event wire.EventType) latency.Tally { return h.watches.Fired(event) }
 
 // ResetTotals serves the word srst.
 func (h *Hub) ResetTotals() {

@@ -112,5 +112,6 @@ type incidents struct {
 	handshakes, resumes                 atomic.Int64
 	rejected, dropped, handshakeTimeout atomic.Int64
 	authFailed, oversized               atomic.Int64
+	ensembleMatches, ensembleMismatches atomic.Int64
 	eventBytes                          atomic.Int64
 }

@@ -1,4 +1,4 @@
-// Package latency sums up durations for monitoring.
+// Package latency sums up durations and counts for monitoring.
 package latency
 
 import (

@@ -67,14 +67,16 @@ type Core struct {
 	elections elections
 	reminders reminders
 
-	proposals     leader.Counters
-	catchUps      CatchUps
-	comparedAt    time.Time
-	away          absences
-	told          toldMembers
-	congestionEnd func()   // set while the clients hold up applying
-	appended      tree.Txn // scratch
-	output        bool     // the clients have something to flush
+	proposals      leader.Counters
+	catchUps       CatchUps
+	learnedCommits uint64
+	startup        Startup
+	comparedAt     time.Time
+	away           absences
+	told           toldMembers
+	congestionEnd  func()   // set while the clients hold up applying
+	appended       tree.Txn // scratch
+	output         bool     // the clients have something to flush
 }
 
 // Outcome is what a Step leaves to its caller.
@@ -133,6 +135,7 @@ func (c *Core) apply() {
 		}
 		bytes, c.output = bytes+len(b.Payload), true
 		c.log.Applied(b)
+		c.countApplied(b)
 		if c.leader != nil {
 			c.leader.Applied(b.Last)
 		}

@@ -114,6 +114,10 @@ type Options struct {
 type Hooks struct {
 	// Flushed reports one flush of the log.
 	Flushed func(took time.Duration)
+	// Prepared reports, on the leader, the time that it took to prepare a batch.
+	Prepared func(took time.Duration)
+	// Propagated reports a batch's time from the leader's stamp until it is applied here.
+	Propagated func(took time.Duration, txns int)
 	// Committed reports, on the leader, a batch's time from proposal to commit.
 	Committed func(took time.Duration, txns int)
 	// Snapshotted reports a finished snapshot.

@@ -114,7 +114,7 @@ func (c *Core) newLeader() *leader.Leader {
 	c.away = absences{termBegan: c.env.Now(), leftAt: map[wire.ServerID]time.Time{}}
 	return leader.New(leader.Options{
 		Prepare: o.Prepare, Tick: o.Tick, ReapInterval: o.ReapInterval, MinVoters: o.MinVoters,
-		BatchBytes: c.env.BatchBytes, Committed: o.Hooks.Committed, Now: c.env.Now, Logger: c.logger,
+		BatchBytes: c.env.BatchBytes, Prepared: o.Hooks.Prepared, Committed: o.Hooks.Committed, Now: c.env.Now, Logger: c.logger,
 	}, leader.Env{
 		Tree: c.machine.Tree(), Broadcast: c.node, Log: c.log, Ensemble: ensemble{c}, Members: &c.members, Counters: &c.proposals,
 	})

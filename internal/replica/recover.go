@@ -40,6 +40,7 @@ func NewCore(options Options, env Env) (*Core, error) {
 	if c.log, recovered, err = disk.Open(c.logOptions(random), logOwner{c}); err != nil {
 		return nil, err
 	}
+	c.startup = Startup{recovered.SnapshotTook, recovered.Replayed}
 	if err := c.join(recovered, random); err != nil {
 		c.log.Store().Close()
 		return nil, err

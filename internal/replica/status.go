@@ -48,6 +48,7 @@ type Status struct {
 	Learners  []Learner       // on the leader
 	Elections []Election      // the most recent, oldest first
 
+	Startup      Startup
 	Counters     Counters
 	PendingSyncs int // sync requests of this server's clients that wait
 	Outstanding  int // transactions appended and not yet applied
@@ -83,12 +84,19 @@ type Election struct {
 	Epoch  wire.Epoch
 }
 
+// Startup is what the recovery at the start of the process took.
+type Startup struct {
+	SnapshotTook time.Duration
+	Replayed     int
+}
+
 // Counters count from the start of the process.
 type Counters struct {
 	disk.Counters
 	Proposing
 	CatchUps
 	Commits          uint64 // transactions applied here
+	LearnedCommits   uint64 // those of them that another leader committed
 	Elections        uint64
 	DigestMismatches uint64
 }
@@ -112,6 +120,17 @@ func (n *CatchUps) count(how zab.Method) {
 	}
 }
 
+func (c *Core) countApplied(b zab.Batch) {
+	txns := int(b.Last-b.First) + 1
+	if leads := c.standing.established && c.standing.leader == c.options.ID; !leads {
+		c.learnedCommits += uint64(txns)
+	}
+	// What a member catches up on would show how long it was away.
+	if hook := c.options.Hooks.Propagated; hook != nil && c.standing.inStep {
+		hook(max(0, c.env.Now().Sub(c.machine.Stamp())), txns)
+	}
+}
+
 // Progress says how far the member has come.
 func (c *Core) Progress() Progress {
 	state := c.log.State()
@@ -131,10 +150,10 @@ func (c *Core) Status() Status {
 		Members: c.members.Committed(), Linked: slices.Clone(c.peers.linked), Roster: z.Roster, Elections: slices.Clone(c.elections.recent),
 		Counters: Counters{
 			Counters: c.log.Counters(), Proposing: c.proposals, CatchUps: c.catchUps,
-			Commits: c.machine.Commits(), Elections: c.elections.count, DigestMismatches: c.digests.Mismatches,
+			Commits: c.machine.Commits(), LearnedCommits: c.learnedCommits, Elections: c.elections.count, DigestMismatches: c.digests.Mismatches,
 		},
 		PendingSyncs: int(c.forwarder.syncsAsked - c.forwarder.syncsAnswered),
-		Outstanding:  c.log.Unapplied(), LastSnapshot: c.log.LastSnapshot(),
+		Outstanding:  c.log.Unapplied(), LastSnapshot: c.log.LastSnapshot(), Startup: c.startup,
 	}
 	for _, l := range z.Learners {
 		s.Learners = append(s.Learners, Learner{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"time"
 
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/txnlog"
@@ -59,10 +60,10 @@ func (h *history) loadSnapshot(files []snapshotFile, seeded bool, until wire.Zxi
 				"the log begins after zxid %v, but %s needs it from %v", base, h.path(f), f.start))
 			continue
 		}
-		r := newReplay(h.dirs.Options)
+		r, began := newReplay(h.dirs.Options), time.Now()
 		err := h.readInto(r, f)
 		if err == nil {
-			h.verified[f], r.Snapshot = true, h.path(f)
+			h.verified[f], r.Snapshot, r.SnapshotTook = true, h.path(f), time.Since(began)
 			return r, nil
 		}
 		if !IsDamage(err) {

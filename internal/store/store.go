@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/tree"
@@ -48,7 +49,8 @@ type Recovered struct {
 	// Tail is the rest of the log.
 	Tail []txnlog.Batch
 	// Snapshot is the path of the one that was loaded, or "".
-	Snapshot string
+	Snapshot     string
+	SnapshotTook time.Duration
 	// Replayed and ReplayedBytes measure the log applied on top of it.
 	Replayed      int
 	ReplayedBytes int64

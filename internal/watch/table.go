@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"sync"
 
+	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -17,6 +18,9 @@ type Table struct {
 	recursive shard
 	// change numbers the calls of NodeChanged, which never overlap.
 	change uint64
+
+	firedMu sync.Mutex
+	fired   [wire.EventChildrenChanged + 1]latency.Tally
 }
 
 type shard struct {
@@ -90,12 +94,13 @@ type change struct {
 	event  wire.EventType
 	path   string
 	acl    []wire.ACL
+	fired  int64
 }
 
 // NodeChanged fires the watches that match one change. Calls must not overlap.
 func (t *Table) NodeChanged(zxid wire.Zxid, event wire.EventType, path string, acl []wire.ACL) {
 	t.change++
-	c := change{t.change, zxid, event, path, acl}
+	c := change{t.change, zxid, event, path, acl, 0}
 
 	s := t.shardOf(path, Data)
 	s.mu.Lock()
@@ -111,6 +116,18 @@ func (t *Table) NodeChanged(zxid wire.Zxid, event wire.EventType, path string, a
 	if event != wire.EventChildrenChanged {
 		t.fireRecursive(&c)
 	}
+	if c.fired > 0 {
+		t.firedMu.Lock()
+		t.fired[event].Add(c.fired)
+		t.firedMu.Unlock()
+	}
+}
+
+// Fired tallies the watchers of each change of a node that had any.
+func (t *Table) Fired(event wire.EventType) latency.Tally {
+	t.firedMu.Lock()
+	defer t.firedMu.Unlock()
+	return t.fired[event]
 }
 
 func (t *Table) fireRecursive(c *change) {
@@ -140,6 +157,7 @@ func (s *shard) fire(path string, kind Kind, c *change) {
 		}
 		if w.lastChange != c.number {
 			w.lastChange = c.number
+			c.fired++
 			w.sink.Deliver(c.zxid, c.event, c.path, c.acl)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/internal/replica/membership"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/wire"
@@ -67,7 +68,11 @@ type Owner interface {
 }
 
 // Counters count from the start of the process.
-type Counters struct{ Flushes, SlowFlushes, Snapshots, ScrubDamage uint64 }
+type Counters struct {
+	Flushes, SlowFlushes, Snapshots, ScrubDamage uint64
+	Appended                                     uint64 // transactions
+	TxnsPerFlush                                 latency.Tally
+}
 
 // Log is a member's history on disk, and what is on its way there.
 type Log struct {

@@ -50,6 +50,7 @@ func (l *Log) Append(b zab.Batch, committed wire.Zxid) {
 		w.since = w.appendedAt
 	}
 	w.queued, w.txns = append(w.queued, change{batch: b, committed: committed}), w.txns+count(b)
+	l.counters.Appended += uint64(count(b))
 	l.tail.push(b)
 	l.last = b.Last
 }

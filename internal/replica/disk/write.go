@@ -14,6 +14,7 @@ type Write struct {
 	now   func() time.Time
 	steps []change
 	taken int // of steps
+	txns  int
 
 	needsFlush, flushed bool
 	durable             wire.Zxid
@@ -72,7 +73,7 @@ func (l *Log) WriteDue(mayDelay bool) (wait time.Duration, due bool) {
 func (l *Log) BeginWrite() *Write {
 	w := &l.writer
 	spare := w.write.steps[:0]
-	w.write = Write{store: l.store, now: l.options.Now, steps: w.queued}
+	w.write = Write{store: l.store, now: l.options.Now, steps: w.queued, txns: w.txns}
 	w.queued, w.urgent, w.txns, w.running, w.void = spare, false, 0, true, false
 	return &w.write
 }
@@ -101,6 +102,9 @@ func (l *Log) noteFlush(w *Write) {
 	l.owner.Flushed(l.durable)
 
 	l.counters.Flushes++
+	if w.txns > 0 {
+		l.counters.TxnsPerFlush.Add(int64(w.txns))
+	}
 	if hook := l.options.Flushed; hook != nil {
 		hook(w.took)
 	}

@@ -24,6 +24,8 @@ type Options struct {
 	MinVoters    int
 	// BatchBytes is the size at which a batch takes no more.
 	BatchBytes int
+	// Prepared, if set, is told the time that a batch took to prepare.
+	Prepared func(took time.Duration)
 	// Committed, if set, is told a batch's time from its proposal until it is applied.
 	Committed func(took time.Duration, txns int)
 
@@ -64,7 +66,7 @@ type Env struct {
 
 // Counters count over all of a process's terms.
 type Counters struct {
-	Proposals, ExpiredSessions uint64
+	Proposals, ExpiredSessions, Resumes uint64
 	// Sizes of proposed batches in bytes, or -1 before the first.
 	LastProposalSize, MinProposalSize, MaxProposalSize int
 }

@@ -64,6 +64,9 @@ func (l *Leader) Propose() {
 	finished := l.prepareRequests(&p)
 
 	if !p.empty() {
+		if hook := l.options.Prepared; hook != nil {
+			hook(l.options.Now().Sub(now))
+		}
 		l.buffer = nil
 		l.inFlight = append(l.inFlight, proposedBatch{last: p.next - 1, txns: int(p.next - p.first), at: now})
 		l.env.Broadcast.Propose(zab.Batch{First: p.first, Last: p.next - 1, Payload: p.payload})

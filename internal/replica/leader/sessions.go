@@ -60,6 +60,9 @@ func (l *Leader) Hear(report []wire.SessionID) (refused []wire.SessionID) {
 // here: a tree that lags could bring back a session that has been given up since.
 func (l *Leader) prepareHandshake(p *proposal, r *prepare.Request) {
 	added := p.add(l.preparer.Prepare(p.payload, r, p.next, p.now))
+	if added && r.Op == prepare.OpResumeSession {
+		l.env.Counters.Resumes++
+	}
 	if owner, timeout := l.preparer.Owner(r.Session); added && owner == r.Conn {
 		l.sessions.Track(r.Session, timeout, l.sessionClock())
 	}

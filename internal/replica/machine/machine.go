@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
@@ -35,6 +36,7 @@ type Machine struct {
 
 	tree     *tree.Tree
 	applied  wire.Zxid
+	stamp    int64 // the time of the last transaction applied
 	commits  uint64
 	unloaded bool
 	misfit   error // the first since TakeMisfit
@@ -82,6 +84,9 @@ func (m *Machine) Tree() *tree.Tree { return m.tree }
 // Applied returns the end of the last batch applied.
 func (m *Machine) Applied() wire.Zxid { return m.applied }
 
+// Stamp returns the time that the leader gave the last transaction applied.
+func (m *Machine) Stamp() time.Time { return time.UnixMilli(m.stamp) }
+
 // Commits counts the transactions applied by this process.
 func (m *Machine) Commits() uint64 { return m.commits }
 
@@ -97,6 +102,7 @@ func (m *Machine) Apply(b txnlog.Batch) error {
 				return fmt.Errorf("transaction %v: %w", z+wire.Zxid(i), err)
 			}
 		}
+		m.stamp = group[len(group)-1].Time
 		m.applyGroup(group)
 	}
 	m.applied = b.Last

@@ -54,6 +54,8 @@ type Options struct {
 	Properties map[string]string
 	// Binary is the Zabra to run, in place of ServerBinary.
 	Binary string
+	// ClassPath is the ZooKeeper to run, in place of ZooKeeperClassPath.
+	ClassPath string
 	// Args are further flags for Zabra, and JVMFlags for ZooKeeper.
 	Args, JVMFlags []string
 	// Env is added to the environment, as "KEY=value".

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -45,5 +46,5 @@ func (s *Server) commandLine() ([]string, error) {
 	}
 	classPath, err := ZooKeeperClassPath(!o.FullSpeed)
 	return slices.Concat(o.Wrapper, []string{"java"}, tuning, o.JVMFlags, properties,
-		[]string{"-cp", classPath, "org.apache.zookeeper.server.quorum.QuorumPeerMain", s.ConfigFile}), err
+		[]string{"-cp", cmp.Or(o.ClassPath, classPath), "org.apache.zookeeper.server.quorum.QuorumPeerMain", s.ConfigFile}), err
 }

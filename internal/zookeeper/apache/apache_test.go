@@ -192,6 +192,16 @@ func TestLastWriteIgnoresRestartsAndPurges(t *testing.T) {
 	}
 }
 
+func TestRestorableSnapshotKeepsAZxidThatNoNodeShows(t *testing.T) {
+	var out bytes.Buffer
+	must(t, WriteRestorable(&out, files{"log.1": logOf(1, create("/a", "", false, 1), openSession())}.load(t)))
+	restored, err := ReadSnapshot(&out, "it", small)
+	must(t, err)
+	if restored.Applied() != 2 {
+		t.Errorf("got\n%s", describe(restored))
+	}
+}
+
 func TestPasswordIsJavas(t *testing.T) {
 	// From new java.util.Random(id ^ 0xB3415C00L).nextBytes.
 	if got, want := Password(testSession), "054cc74a37327db215e702e20c73f005"; hex.EncodeToString(got[:]) != want {

@@ -76,7 +76,7 @@ func ReadSnapshot(in io.Reader, name string, o Options) (*tree.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.finish(s.end, o)
+	t, err := s.finish(max(s.end, s.lastZxid), o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -180,12 +180,19 @@ func checkSeal(in *stream) {
 	}
 }
 
-// readEnd takes from the digest the zxid at which writing ended. The tree is
-// whole without it, so a trailer that is absent or cut short is no error.
+// readEnd takes from the trailers the zxid at which writing ended. The tree is
+// whole without them, so one that is absent or cut short is no error.
 func (s *state) readEnd(in *stream) {
 	end, version := wire.Zxid(in.int64()), in.int32()
 	in.int64()
-	if checkSeal(in); in.err == nil && version == digestVersion && end != 0 {
+	if checkSeal(in); in.err != nil || version != digestVersion {
+		return
+	}
+	if end != 0 {
 		s.end, s.endIsExact = max(s.end, end), true
+	}
+	last := wire.Zxid(in.int64())
+	if checkSeal(in); in.err == nil {
+		s.lastZxid = last
 	}
 }

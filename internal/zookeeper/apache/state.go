@@ -28,6 +28,8 @@ type state struct {
 	// end is the latest zxid that the snapshot shows. The log must reach it.
 	end        wire.Zxid
 	endIsExact bool
+	// lastZxid is that of the second trailer. It may open an epoch, which no log reaches.
+	lastZxid wire.Zxid
 }
 
 // node needs no list of children: dropping it drops all that lead up to it.

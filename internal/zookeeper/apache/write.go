@@ -14,8 +14,20 @@ import (
 func SnapshotName(zxid wire.Zxid) string { return snapshotPrefix + strconv.FormatInt(int64(zxid), 16) }
 
 // WriteSnapshot writes t, which must not change meanwhile, in the form that
-// every version from 3.4 loads. Progress may be nil.
+// every version from 3.4 loads, whatever its settings. Progress may be nil.
 func WriteSnapshot(w io.Writer, t *tree.Tree, progress func(stage string, count int)) error {
+	return writeSnapshot(w, t, progress)
+}
+
+// WriteRestorable adds the trailers that ZooKeeper 3.9 writes by default. Its restore
+// has no file name to go by, and without them would take the zxid for 0.
+func WriteRestorable(w io.Writer, t *tree.Tree) error {
+	const none = int64(0)
+	noDigest := wire.AppendInt64(wire.AppendInt32(wire.AppendInt64(nil, none), int32(digestVersion)), none)
+	return writeSnapshot(w, t, nil, noDigest, wire.AppendInt64(nil, t.Applied()))
+}
+
+func writeSnapshot(w io.Writer, t *tree.Tree, progress func(stage string, count int), trailers ...[]byte) error {
 	sum, o := adler32.New(), Options{Progress: progress}
 	// A bufio.Writer keeps its first error for Flush.
 	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 64<<10)
@@ -37,12 +49,12 @@ func WriteSnapshot(w io.Writer, t *tree.Tree, progress func(stage string, count 
 		written++
 		o.report("writing nodes", written)
 	}
-	_, _ = out.Write(wire.AppendString(b[:0], endMark))
-	if err := out.Flush(); err != nil {
-		return err
+	for _, sealed := range append([][]byte{wire.AppendString(nil, endMark)}, trailers...) {
+		_, _ = out.Write(sealed)
+		_ = out.Flush() // The sum must cover all that came before.
+		_, _ = out.Write(wire.AppendString(wire.AppendInt64(b[:0], int64(sum.Sum32())), endMark))
 	}
-	_, err := w.Write(wire.AppendString(wire.AppendInt64(b[:0], int64(sum.Sum32())), endMark))
-	return err
+	return out.Flush()
 }
 
 func appendNode(b []byte, n *tree.Node, acl aclID) []byte {
