@@ -66,7 +66,7 @@ func (c *Config) load() (*config.Config, error) {
 }
 
 // Check returns the error that Start would give for a setting, a key store or
-// a JAAS file. It binds no port and touches no data.
+// a JAAS file. It binds no port and touches no data: [Rehearse] covers those too.
 func Check(c Config) error {
 	settings, err := c.load()
 	if err != nil {

@@ -11,19 +11,14 @@ import (
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/session"
+	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/internal/zookeeper/apache"
 )
 
 // buildFrontEnd makes what faces clients and operators. It outlives a member that is replaced.
-func (s *Server) buildFrontEnd() (err error) {
-	if s.config.Audit.Enabled {
-		name := ""
-		if account, err := user.Current(); err == nil {
-			name = account.Username
-		}
-		if s.audit, err = audit.Open(s.config.Audit.File, name, s.auditLogger); err != nil {
-			return fmt.Errorf("zabra.audit.file: %w", err)
-		}
+func (s *Server) buildFrontEnd() error {
+	if err := s.openAuditLog(); err != nil {
+		return fmt.Errorf("zabra.audit.file: %w", err)
 	}
 	s.hub = conn.NewHub(s.hubOptions())
 	s.monitor = admin.NewMonitor(admin.Server{
@@ -32,6 +27,22 @@ func (s *Server) buildFrontEnd() (err error) {
 		StoreOptions: s.storeOptions(), Restore: s.restore,
 	})
 	return nil
+}
+
+func (s *Server) openAuditLog() (err error) {
+	settings := s.config.Audit
+	switch {
+	case !settings.Enabled, s.rehearsal != nil && settings.File == "":
+		return nil
+	case s.rehearsal != nil:
+		return vfs.MayAppend(settings.File)
+	}
+	name := ""
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	s.audit, err = audit.Open(settings.File, name, s.auditLogger)
+	return err
 }
 
 func (s *Server) hubOptions() conn.Options {

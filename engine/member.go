@@ -54,14 +54,14 @@ func (c clients) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
 func (s *Server) storeOptions() store.Options {
 	c := s.config.Storage
 	return store.Options{
-		DataDir: c.DataDir, LogDir: c.LogDir, SegmentSize: c.SegmentSize, SmallBatch: c.SmallBatch, NoSync: !c.Sync,
+		FS: s.rehearsal, DataDir: c.DataDir, LogDir: c.LogDir, SegmentSize: c.SegmentSize, SmallBatch: c.SmallBatch, NoSync: !c.Sync,
 		Codec: snapshot.NewCodec(c.ZstdLevel), KeepSnapshots: c.KeepSnapshots, KeepAll: c.KeepAll, Logger: s.logger,
 	}
 }
 
-func (s *Server) importZooKeeper(imported *store.Handover) error {
+func (s *Server) importZooKeeper(handover *store.Handover) (imported bool, _ error) {
 	c, options := s.config.Storage, s.storeOptions()
-	options.Handover = imported
+	options.Handover = handover
 	return migrate.Import(context.Background(), migrate.ImportOptions{
 		Store: options, Read: apache.Options{TrustEmpty: c.TrustEmptySnapshot, TTL353: c.Emulate353TTL, AcceptMismatch: c.AcceptDigestMismatch},
 		Prefer: migrate.Side(c.Prefer), PreferSetting: "zabra.migration.prefer", MismatchSetting: "zabra.migration.acceptDigestMismatch",
@@ -107,7 +107,7 @@ func (s *Server) startMember(imported *store.Handover) error {
 	options := s.replicaOptions()
 	options.Store.Handover = imported
 	closeNetwork := func() error { return nil }
-	if !s.config.Ensemble.Standalone() {
+	if !s.config.Ensemble.Standalone() && s.rehearsal == nil {
 		network, err := peer.Listen(s.peerOptions())
 		if err != nil {
 			return fmt.Errorf("cannot serve peers: %w", err)
@@ -137,7 +137,7 @@ func (s *Server) startMember(imported *store.Handover) error {
 }
 
 func (s *Server) membersChanged(members membership.Config) {
-	if !s.config.Ensemble.Reconfig {
+	if !s.config.Ensemble.Reconfig || s.rehearsal != nil {
 		return
 	}
 	if err := s.config.SaveMembers(members); err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/zabra/zabra/internal/logqueue"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
@@ -39,6 +40,8 @@ type Server struct {
 	logger, auditLogger *slog.Logger
 	logQueue            *logqueue.Handler
 	security            *security
+	// rehearsal, if set, takes the place of the disk, and the server has no sockets.
+	rehearsal vfs.FS
 
 	descriptors descriptors.Shares
 
@@ -64,12 +67,7 @@ type Server struct {
 // Start recovers the server's data and begins to serve. A standalone server is
 // ready when it returns; a member of an ensemble once WaitReady has returned.
 func Start(c Config) (*Server, error) {
-	queue := logqueue.New(c.logger().Handler())
-	s := &Server{
-		logger: slog.New(queue), auditLogger: c.logger(), logQueue: queue,
-		leases: lease.NewTable(), ports: clientPorts{plain: c.Listener},
-		stopping: make(chan struct{}), failed: make(chan error, 1), done: make(chan struct{}),
-	}
+	s := newServer(c)
 	if err := s.start(c); err != nil {
 		_ = s.shutDown() // The first error is the cause.
 		return nil, err
@@ -78,8 +76,39 @@ func Start(c Config) (*Server, error) {
 	return s, nil
 }
 
+func newServer(c Config) *Server {
+	queue := logqueue.New(c.logger().Handler())
+	return &Server{
+		logger: slog.New(queue), auditLogger: c.logger(), logQueue: queue,
+		leases: lease.NewTable(), ports: clientPorts{plain: c.Listener},
+		stopping: make(chan struct{}), failed: make(chan error, 1), done: make(chan struct{}),
+	}
+}
+
+// Whatever can refuse a start belongs in configure or open, which Rehearse runs too.
 func (s *Server) start(c Config) (err error) {
 	began := time.Now()
+	if err := s.configure(c); err != nil {
+		return err
+	}
+	// Ports come first: if ZooKeeper still holds them, its files must not be imported.
+	if err := s.ports.bind(s.config, s.security.clientTLS, s.logger); err != nil {
+		return err
+	}
+	if s.web, err = admin.Listen(s.config, s.descriptors.HTTP, s.security.peerTLS, s.security.metricsTLS, s.logger); err != nil {
+		return err
+	}
+	if _, err := s.open(); err != nil {
+		return err
+	}
+	s.monitor.Start(time.Since(began))
+	s.web.Serve(s.monitor)
+	s.ports.serve(s.hub.Accept)
+	s.logStart(time.Since(began))
+	return nil
+}
+
+func (s *Server) configure(c Config) (err error) {
 	if s.config, err = c.load(); err != nil {
 		return err
 	}
@@ -90,36 +119,30 @@ func (s *Server) start(c Config) (err error) {
 		return err
 	}
 	s.descriptors = descriptors.Share(len(s.config.Ensemble.Members.Members))
-	// Ports come first: if ZooKeeper still holds them, its files must not be imported.
-	if err := s.ports.bind(s.config, s.security.clientTLS, s.logger); err != nil {
-		return err
-	}
-	if s.web, err = admin.Listen(s.config, s.descriptors.HTTP, s.security.peerTLS, s.security.metricsTLS, s.logger); err != nil {
-		return err
-	}
+	return nil
+}
+
+// open imports or recovers the data, and starts the member on it.
+func (s *Server) open() (imported bool, err error) {
 	if err := s.buildFrontEnd(); err != nil {
-		return err
+		return false, err
 	}
-	imported := new(store.Handover)
-	if err := s.importZooKeeper(imported); err != nil {
-		return err
+	handover := new(store.Handover)
+	if imported, err = s.importZooKeeper(handover); err != nil {
+		return false, err
 	}
-	if err := s.startMember(imported); err != nil {
-		return err
+	if err := s.startMember(handover); err != nil {
+		return false, err
 	}
 	s.hub.Start(currentReplica{s})
 	if s.config.Ensemble.Standalone() {
 		select {
 		case <-s.ready.wait():
 		case err := <-s.failed:
-			return err
+			return false, err
 		}
 	}
-	s.monitor.Start(time.Since(began))
-	s.web.Serve(s.monitor)
-	s.ports.serve(s.hub.Accept)
-	s.logStart(time.Since(began))
-	return nil
+	return imported, nil
 }
 
 func (s *Server) logStart(took time.Duration) {

@@ -56,6 +56,7 @@ func (a *arguments) define(pair string) {
 	a.Properties[key] = value
 }
 
+// parseArguments returns the arguments with an error too, if the command line itself is sound.
 func parseArguments(args []string, getenv func(string) string) (*arguments, error) {
 	if slices.ContainsFunc(args, isClass) {
 		return standInForJava(args, getenv)
@@ -73,7 +74,7 @@ func parseArguments(args []string, getenv func(string) string) (*arguments, erro
 	}
 	properties, err := jvmflags.Properties(a.shellFiles, getenv)
 	if err != nil {
-		return nil, err
+		return a, err
 	}
 	maps.Copy(properties, a.Properties)
 	a.Properties = properties
@@ -122,7 +123,7 @@ func usage() string {
 	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and the start scripts' other variables count too. As in ZooKeeper, the file wins over them.")
 	describe("--shell-files=false", "Do not read java.env, zookeeper-env.sh and Debian's environment beside the config file.")
 	describe("--log-file path", "Append the log, and all else that goes to standard error, to this file. SIGHUP reopens it.")
-	describe("--check", "Print the settings in force and what is ignored, verify key stores and JAAS files, and exit.")
+	describe("--check", "Rehearse the start without writing, locking or binding anything. Print the settings in force, warnings and a verdict. Exit with 1 if the start would be refused.")
 	describe("--version", "Print the version and exit.")
 	return text.String()
 }

@@ -9,13 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"os/signal"
 	"strconv"
 	"syscall"
-	"text/tabwriter"
 
 	"github.com/spf13/pflag"
 
@@ -34,10 +32,16 @@ func main() {
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		fmt.Print(usage())
+	case err != nil && a != nil && a.check:
+		failCheck(err)
 	case err != nil:
 		exit(exitUsage, fmt.Errorf("%w; --help lists the flags", err))
 	case a.version:
 		fmt.Println("zabra", buildinfo.Version())
+	case a.check:
+		if err := preflight(os.Stdout, a); err != nil {
+			failCheck(err)
+		}
 	default:
 		if err := run(a); err != nil {
 			exit(exitFailure, err)
@@ -51,29 +55,29 @@ func exit(status int, err error) {
 }
 
 func run(a *arguments) error {
-	if !a.check {
-		if err := keepLogFile(a.logFile); err != nil {
-			return err
-		}
+	if err := keepLogFile(a.logFile); err != nil {
+		return err
 	}
+	c, settings, err := configure(a, newLogger)
+	if err != nil {
+		return err
+	}
+	return serve(c, settings)
+}
+
+func configure(a *arguments, newLogger func(config.Log) *slog.Logger) (engine.Config, *config.Config, error) {
 	if limit := findMemoryLimit(); limit > 0 && a.Properties[config.MemoryLimitKey] == "" {
 		a.Properties[config.MemoryLimitKey] = strconv.FormatInt(limit, 10) // the weakest source
 	}
 	settings, err := config.Load(a.Sources)
 	if err != nil {
-		return err
+		return engine.Config{}, nil, err
 	}
 	c := engine.Config{File: a.File, Settings: a.Settings, Properties: a.Properties, Logger: newLogger(settings.Log)}
 	for _, file := range a.shellFiles {
 		c.Logger.Warn("the Java properties in this file count, as under ZooKeeper's scripts; --shell-files=false leaves it out", "file", file)
 	}
-	if !a.check {
-		return serve(c, settings)
-	}
-	if err := engine.Check(c); err != nil {
-		return err
-	}
-	return printSettings(os.Stdout, settings)
+	return c, settings, nil
 }
 
 func newLogger(settings config.Log) *slog.Logger {
@@ -107,15 +111,4 @@ func serve(c engine.Config, settings *config.Config) error {
 	}
 	c.Logger.Info("stopped")
 	return nil
-}
-
-func printSettings(w io.Writer, settings *config.Config) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, s := range settings.Effective {
-		fmt.Fprintf(table, "%s\t%s=%s\n", s.Source, config.Printable(s.Key), config.Printable(s.Value))
-	}
-	for _, warning := range settings.Warnings {
-		fmt.Fprintf(table, "warning\t%s\n", warning)
-	}
-	return table.Flush()
 }

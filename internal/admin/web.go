@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/zabra/zabra/internal/auth/tlsconf"
+	"github.com/zabra/zabra/internal/sockets"
 	"github.com/zabra/zabra/internal/zookeeper/config"
 )
 
@@ -42,6 +43,22 @@ func Check(c config.Admin) error {
 		}
 	}
 	return nil
+}
+
+// Plan adds the addresses without which Listen would fail.
+func Plan(c *config.Config, plan *sockets.Plan) error {
+	var err error
+	add := func(setting, addr string, needed bool) {
+		if err == nil && needed && addr != "" {
+			if err = plan.Add(addr); err != nil {
+				err = fmt.Errorf("cannot serve %s: %w", setting, err)
+			}
+		}
+	}
+	add("admin.serverPort", c.Admin.Addr, c.Admin.Enabled && c.Admin.PortChosen)
+	add("metricsProvider.httpPort", c.Metrics.Addr, true)
+	add("metricsProvider.httpsPort", c.Metrics.SecureAddr, c.Metrics.SecureAddr != c.Metrics.Addr)
+	return err
 }
 
 // Listen binds the ports. Each takes maxConns connections at a time, and more wait in the kernel.

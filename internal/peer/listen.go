@@ -40,17 +40,33 @@ type ports struct {
 }
 
 func (n *Network) newPorts(self member.Member) ports {
-	p := ports{bound: map[endpoint]net.Listener{}}
+	p := ports{endpoints: n.options.listenOn(self), bound: map[endpoint]net.Listener{}}
 	p.ctx, p.close = context.WithCancel(n.ctx)
+	return p
+}
+
+func (o *Options) listenOn(self member.Member) (all []endpoint) {
 	for _, e := range endpoints(self) {
-		if n.options.ListenOnAllIPs {
+		if o.ListenOnAllIPs {
 			e.host = "::" // which Go takes for every address of either family
 		}
-		if !slices.Contains(p.endpoints, e) {
-			p.endpoints = append(p.endpoints, e)
+		if !slices.Contains(all, e) {
+			all = append(all, e)
 		}
 	}
-	return p
+	return all
+}
+
+// Plan adds the addresses without which Listen would fail. A host name that is not ours yet stops nothing.
+func Plan(options Options, plan *sockets.Plan) error {
+	self, _ := options.Members.Find(options.ID)
+	for _, e := range options.listenOn(self) {
+		_, notLiteral := netip.ParseAddr(e.host)
+		if err := plan.Add(e.String()); err != nil && (notLiteral == nil || errors.Is(err, sockets.ErrPlannedTwice)) {
+			return fmt.Errorf("server.%d: cannot listen for peers: %w", options.ID, err)
+		}
+	}
+	return nil
 }
 
 // bindNow reports the failures that waiting will not cure.

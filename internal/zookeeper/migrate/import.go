@@ -54,38 +54,38 @@ func importedThrough(state store.State) wire.Zxid {
 // Import makes a store from ZooKeeper's files in the same directories, unless
 // there are none or that has been done. It leaves those files as they are, and
 // an interrupted import leaves no store.
-func Import(ctx context.Context, o ImportOptions) error {
+func Import(ctx context.Context, o ImportOptions) (imported bool, _ error) {
 	exists, err := store.Exists(o.Store)
 	if err != nil || exists && o.Prefer == Zabra {
-		return err
+		return false, err
 	}
 	dir, err := apache.List(o.Store.DataDir, o.Store.LogDir)
 	if err != nil || dir.Empty() {
-		return err
+		return false, err
 	}
 	last, err := dir.LastWrite()
 	if err != nil {
-		return fmt.Errorf("cannot read ZooKeeper's data: %w", o.refusal(err))
+		return false, fmt.Errorf("cannot read ZooKeeper's data: %w", o.refusal(err))
 	}
 	if exists {
 		state, err := store.ReadState(o.Store)
 		switch {
 		case store.IsCorruption(err):
-			return nil // Opening the store reports it, or repairs it from a peer.
+			return false, nil // Opening the store reports it, or repairs it from a peer.
 		case err != nil, last == 0, state.Provenance == provenance(last):
-			return err
+			return false, err
 		case o.Prefer == Neither && last < importedThrough(state):
-			return fmt.Errorf("ZooKeeper's files in %s end at %v, but reached %v when they were imported: "+
+			return false, fmt.Errorf("ZooKeeper's files in %s end at %v, but reached %v when they were imported: "+
 				"if you have removed some, remove the rest; if they are other data, choose with %s=zabra or zookeeper", dir.Path(), last, importedThrough(state), o.PreferSetting)
 		case o.Prefer == Neither:
-			return fmt.Errorf("both ZooKeeper and Zabra have written to %s, and ZooKeeper's files, which end at %v, were never imported: "+
+			return false, fmt.Errorf("both ZooKeeper and Zabra have written to %s, and ZooKeeper's files, which end at %v, were never imported: "+
 				"set %s=zookeeper to import them and delete Zabra's data, or %[3]s=zabra to ignore them", o.Store.DataDir, last, o.PreferSetting)
 		}
 	}
 	if err := load(ctx, dir, o, store.Seed{State: store.State{Provenance: provenance(last)}, Replace: exists}); err != nil {
-		return fmt.Errorf("cannot import ZooKeeper's data: %w", err)
+		return false, fmt.Errorf("cannot import ZooKeeper's data: %w", err)
 	}
-	return nil
+	return true, nil
 }
 
 // refusal adds the ways on to a flaw in ZooKeeper's files.

@@ -35,11 +35,14 @@ func TestImportTellsRemovedFilesFromNewWrites(t *testing.T) {
 	dir := t.TempDir()
 	o := ImportOptions{Store: store.Options{DataDir: dir, SegmentSize: 1 << 20}, Logger: slog.New(slog.DiscardHandler)}
 	zooKeeperAt(t, dir, 0x20)
-	must(t, Import(t.Context(), o))
-	must(t, Import(t.Context(), o))
+	for _, want := range []bool{true, false} {
+		if imported, err := Import(t.Context(), o); imported != want || err != nil {
+			t.Fatalf("got %v, %v, want %v", imported, err, want)
+		}
+	}
 	for zxid, want := range map[wire.Zxid]string{0x21: "both ZooKeeper and Zabra have written", 0x1f: "remove the rest"} {
 		zooKeeperAt(t, dir, zxid)
-		if err := Import(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Import(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("at %v: got %v, want %q", zxid, err, want)
 		}
 	}
