@@ -86,6 +86,7 @@ func TestObserversAreLearnersButNotFollowers(t *testing.T) {
 	awaitMntr(t, leader, map[string]string{
 		"learners": "2", "followers": "1", "synced_followers": "1", "synced_observers": "1", "revalidate_count": "1",
 	})
+	awaitMntr(t, observer, map[string]string{"cnt_follower_sync_time": mntr(t, observer)["cnt_election_time"]})
 	values := mntr(t, observer)
 	if commits := values["commit_count"]; commits == "0" || values["learner_commit_received_count"] != commits || values["learner_proposal_received_count"] == "0" {
 		t.Errorf("the observer has %v", values)

@@ -55,7 +55,7 @@ type Monitor struct {
 	traceMask atomic.Int64
 	refusals  rate.Sometimes
 
-	flushes, preparations, commits, propagations, snapshots, elections, recovery timer
+	flushes, preparations, commits, propagations, snapshots, elections, synchronizations, recovery timer
 
 	digestMu sync.Mutex
 	digests  []digest
@@ -113,7 +113,7 @@ func (m *Monitor) Close() {
 func (m *Monitor) Hooks() replica.Hooks {
 	return replica.Hooks{
 		Flushed: m.flushes.record, Prepared: m.preparations.record, Committed: m.commits.recordMany, Propagated: m.propagations.recordMany,
-		Snapshotted: m.snapshots.record, Elected: m.elections.record,
+		Snapshotted: m.snapshots.record, Elected: m.elections.record, Synchronized: m.synchronizations.record,
 	}
 }
 

@@ -48,6 +48,7 @@ func (m *Monitor) summaries(v *view) []summary {
 		{"sync_processor_batch_size", "Transactions in one flush of the log.", ofTally(v.Counters.TxnsPerFlush), false},
 		{"snapshottime", "Time to write a snapshot.", ofTimes(m.snapshots.read()), false},
 		{"election_time", "Time without a leader.", ofTimes(m.elections.read()), false},
+		{"follower_sync_time", "Time from finding a leader to being in step with it.", ofTimes(m.synchronizations.read()), false},
 		{"dbinittime", "Time to start and recover the data.", ofTimes(m.recovery.read()), false},
 		{"startup_snap_load_time", "Time to read the snapshot at the start.", ofOne(milliseconds(v.Startup.SnapshotTook)), false},
 		{"startup_txns_loaded", "Transactions replayed at the start.", ofOne(float64(v.Startup.Replayed)), false},

@@ -122,6 +122,8 @@ type Hooks struct {
 	Committed func(took time.Duration, txns int)
 	// Snapshotted reports a finished snapshot.
 	Snapshotted func(took time.Duration)
+	// Synchronized reports how long it took from finding another member as leader to being in step with it.
+	Synchronized func(took time.Duration)
 	// Elected reports how long this member went without a leader.
 	Elected func(took time.Duration)
 	// MembersChanged reports the committed membership: once during Start, and

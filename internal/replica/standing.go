@@ -5,6 +5,7 @@ import (
 
 	"github.com/zabra/zabra/internal/era"
 	"github.com/zabra/zabra/wire"
+	"github.com/zabra/zabra/zab"
 )
 
 // standing is how far a member has come with its leader. Each flag implies the one before.
@@ -16,6 +17,7 @@ type standing struct {
 	leader   wire.ServerID // while established
 	inStepAt wire.Zxid
 	since    time.Time // when serving last changed
+	foundAt  time.Time // when its election found a leader, if a hook wants to know
 	lag      lag
 	stale    bool
 	warned   bool // of the risks that its first election took
@@ -24,7 +26,10 @@ type standing struct {
 // comeIntoStep waits for the tree to hold all that the epoch began with: only
 // then can writes be prepared, and is it known which requests to send again.
 func (c *Core) comeIntoStep() {
-	s := &c.standing
+	s, synchronized := &c.standing, c.options.Hooks.Synchronized
+	if synchronized != nil && s.foundAt.IsZero() && c.node.Status().Phase != zab.Election {
+		s.foundAt = c.env.Now()
+	}
 	if s.inStep || !s.established || c.machine.Applied() < s.inStepAt || c.err != nil {
 		return
 	}
@@ -35,6 +40,8 @@ func (c *Core) comeIntoStep() {
 	if s.leader == c.options.ID {
 		c.leader, c.comparedAt = c.newLeader(), now
 		c.receiveEarly()
+	} else if synchronized != nil {
+		synchronized(now.Sub(s.foundAt))
 	}
 	c.forwarder.rewind(c.options.Clients.Connected)
 	c.report(now, c.options.Leases.Collect())
@@ -59,7 +66,7 @@ func (c *Core) warnOfRisks() {
 
 func (c *Core) loseLeader() {
 	s := &c.standing
-	s.established, s.inStep, c.leader = false, false, nil
+	s.established, s.inStep, s.foundAt, c.leader = false, false, time.Time{}, nil
 	s.lag.loseLeader(c.env.Now())
 	c.peers.early = nil
 	c.rounds.forget()
