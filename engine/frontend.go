@@ -60,6 +60,9 @@ func (s *Server) hubOptions() conn.Options {
 	if most, all := s.descriptors.Clients, &options.Limits.Connections; most > 0 && s.ports.useSockets() && (all.Value == 0 || all.Value > most) {
 		all.Value, all.Setting = most, "ulimit -n"
 	}
+	if !c.Ensemble.Standalone() {
+		options.Member = fmt.Sprint(c.Ensemble.ID)
+	}
 	if c.Sessions.ZooKeeperPasswords {
 		options.Password = apache.Password
 	}

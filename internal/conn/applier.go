@@ -38,6 +38,7 @@ func (h *Hub) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
 
 // fence closes the connection of a session that has ended, or gone on with another.
 func (h *Hub) fence(txn *tree.Txn) {
+	h.logDeparture(txn)
 	c := h.bySession(txn.Session)
 	if c == nil || c.id == txn.Conn || txn.Code != wire.OK {
 		return
@@ -46,9 +47,6 @@ func (h *Hub) fence(txn *tree.Txn) {
 	defer c.mu.Unlock()
 	if txn.Op == prepare.OpEndSession && c.phase == closing {
 		return // It asked for this, and the last step answers it.
-	}
-	if prepare.EndsSession(txn.Op) {
-		c.log().Info("closing a client whose session has expired", "timeout", c.timeout)
 	}
 	c.closeLocked()
 }

@@ -38,7 +38,7 @@ func (c *Conn) setIdentities(list []auth.Identity) {
 	c.identities.Store(&identities{list, auth.AppendIdentities(nil, list), c.hub.HasRequiredScheme(list)})
 }
 
-// addIdentities reports false if the connection would have too many.
+// addIdentities reports false if the connection would have too many, or one that is banned.
 func (c *Conn) addIdentities(proved []auth.Identity) bool {
 	list := slices.Clone(c.identities.Load().list)
 	for _, id := range proved {
@@ -49,6 +49,9 @@ func (c *Conn) addIdentities(proved []auth.Identity) bool {
 	limit := c.hub.options.Limits.Identities
 	if len(list) > limit.Value || len(auth.AppendIdentities(nil, list)) > limit.Value*identityBytesEach {
 		c.logLimit(limit, "closing a client that has too many identities, or too long ones")
+		return false
+	}
+	if c.isBanned(c.hub.overseer.load().rules, list) {
 		return false
 	}
 	c.setIdentities(list)

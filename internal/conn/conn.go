@@ -8,9 +8,9 @@
 //
 // Output leaves the queue only while the session's lease holds: see package lease.
 //
-// Locks are taken in this order: the replica's, Conn.mu, the tree's, the watch
-// table's, the outbox's, the lease table's. The Hub's own locks are never held
-// while taking another.
+// Locks are taken in this order: the replica's, Conn.mu, the overseer's, the
+// tree's, the watch table's, the outbox's, the lease table's. The Hub's other
+// locks are never held while taking another.
 package conn
 
 import (
@@ -49,6 +49,7 @@ type Conn struct {
 	out      outbox
 	lease    lease.Lease
 	sasl     sasl.ServerExchange
+	vetted   vetted
 
 	identities   atomic.Pointer[identities] // so that events can be filtered without mu
 	listed       atomic.Bool                // the handshake is complete
@@ -81,6 +82,7 @@ type Conn struct {
 	arrived      time.Duration // when the current Receive began, on the hub's clock
 	answered     int64         // requests that the current Receive answered at once
 	stats        connStats
+	overseen     *overseen
 }
 
 // Closed implements transport.Handler.

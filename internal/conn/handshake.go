@@ -87,6 +87,10 @@ func (c *Conn) negotiate(hello *wire.Handshake) bool {
 	c.hasReadOnly = hello.HasReadOnly
 	c.session = hello.Session
 	c.setIdentities(options.Auth.Initial(c.peer()))
+	if c.isTurnedAway() {
+		c.closeLocked()
+		return false
+	}
 	return true
 }
 
@@ -124,6 +128,8 @@ func (c *Conn) sessionDecided(txn *tree.Txn) {
 	if txn.Code == wire.OK {
 		c.beginLease()
 		c.welcome()
+		c.logArrival(txn.Op)
+		c.surveyRequest(request{op: wire.OpCreateSession})
 		c.link.Resume()
 	} else {
 		c.log().Info("telling a client that its session has expired, or that its password is wrong")

@@ -35,6 +35,7 @@ type Hub struct {
 	watches              *watch.Table
 	buffers, submissions bufferPool
 	meters               []meter
+	overseer             overseer
 
 	outputLimit int64
 	readOnlyKey [32]byte
@@ -54,6 +55,7 @@ type Hub struct {
 	// lastWriter saves a lookup for each write of a run. The replica's lock guards it.
 	lastWriter *Conn
 	incidents  incidents
+	trails     trails
 
 	syncMu sync.Mutex
 	syncs  []waitingSync // by ticket
@@ -75,7 +77,7 @@ type waitingSync struct {
 func NewHub(options Options) *Hub {
 	h := &Hub{
 		options:     options,
-		logger:      slog.New(newThrottle(options.Logger.Handler())),
+		logger:      slog.New(newThrottle(options.Logger.Handler(), warningsEachSecond, warningsAtOnce)),
 		started:     time.Now().Add(-options.Leases.Now()),
 		watches:     watch.NewTable(),
 		meters:      newMeters(),
@@ -88,6 +90,7 @@ func NewHub(options Options) *Hub {
 		perAddress:  make(map[netip.Addr]int),
 		departed:    make(map[tree.ConnID]departed),
 	}
+	h.trails.logger = slog.New(newThrottle(options.Logger.Handler(), sessionLinesEachSecond, sessionLinesAtOnce))
 	rand.Read(h.readOnlyKey[:])
 	// A random start keeps ids apart from other members', and from those before a restart.
 	var start [8]byte
@@ -130,6 +133,9 @@ func (h *Hub) askStanding() {
 func (h *Hub) Accept(link transport.Conn) transport.Handler {
 	h.askStanding()
 	c := &Conn{hub: h, link: link, addr: addressOf(link), accepted: time.Now(), resumeAt: -1}
+	if c.isBanned(h.overseer.load().rules, nil) {
+		return nil
+	}
 	c.out.conn = c
 	c.watcher = h.watches.NewWatcher(c, h.options.Limits.Watches.Value)
 	c.identities.Store(&identities{})

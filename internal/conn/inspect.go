@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/auth"
 	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/wire"
@@ -97,7 +98,10 @@ type Info struct {
 	LastResponse time.Time
 	LastLatency  time.Duration
 
-	Watches *watch.Watcher
+	Watches    *watch.Watcher
+	Identities []auth.Identity
+	// Slowed is set while a limit holds its requests back.
+	Slowed bool
 }
 
 // Connections describes every connection, oldest first.
@@ -120,7 +124,7 @@ func (c *Conn) info() Info {
 		Answering:   c.phase == greeting && c.busy,
 		Outstanding: c.pending.len(), Received: s.received, Sent: c.out.sent.Load(), Latency: s.latency,
 		LastOp: s.lastOp, LastXid: s.lastXid, HasXid: s.hasXid, LastZxid: s.lastZxid, LastLatency: s.lastLatency,
-		Watches: c.watcher,
+		Watches: c.watcher, Identities: c.identities.Load().list, Slowed: c.isSlowed(),
 	}
 	if c.phase != greeting || c.busy {
 		state := c.link.TLS()
@@ -133,6 +137,13 @@ func (c *Conn) info() Info {
 		info.Session, info.Timeout, info.ReadOnly = c.session, c.timeout, c.readOnly
 	}
 	return info
+}
+
+// Sessions counts the sessions that are connected here.
+func (h *Hub) Sessions() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.sessions)
 }
 
 // ResetConnections serves the word crst.

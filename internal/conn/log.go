@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -45,28 +46,69 @@ func loggable(text string) string {
 	return strings.Clone(text)
 }
 
-// throttle passes each message a few times, then once a second, so that no
-// client can fill the log or hide another kind of trouble in it.
-type throttle struct {
-	slog.Handler
-	limiters *sync.Map // message to *rate.Limiter
+func (h *Hub) isSlow(took time.Duration) bool {
+	limit := h.options.Limits.SlowRequest.Value
+	return limit > 0 && took >= limit
 }
 
-func newThrottle(next slog.Handler) slog.Handler { return throttle{next, new(sync.Map)} }
+func (c *Conn) logSlow(took time.Duration, details ...any) {
+	limit := c.hub.options.Limits.SlowRequest
+	c.log().Warn("a request was slow", append(details, "took", took.Round(time.Millisecond), "limit", limit.Value, "raise", limit.Setting)...)
+}
+
+func (c *Conn) logSlowJob(r request, arrived time.Duration) {
+	if took := c.hub.now() - arrived; c.hub.isSlow(took) {
+		for first := range r.parts {
+			c.logSlow(took, "operation", r.op.String(), "path", loggable(first.path))
+			return
+		}
+	}
+}
+
+// How often each message may be logged.
+const (
+	warningsAtOnce, warningsEachSecond         = 5, 1
+	sessionLinesAtOnce, sessionLinesEachSecond = 100, 10
+)
+
+// throttle bounds the rate of each message, so that no client can fill the log or
+// hide another kind of trouble in it. The next line to pass says how many did not.
+type throttle struct {
+	slog.Handler
+	eachSecond rate.Limit
+	atOnce     int
+	allowances *sync.Map // message to *allowance
+}
+
+type allowance struct {
+	*rate.Limiter
+	skipped atomic.Int64
+}
+
+func newThrottle(next slog.Handler, eachSecond rate.Limit, atOnce int) slog.Handler {
+	return throttle{next, eachSecond, atOnce, new(sync.Map)}
+}
 
 func (t throttle) Handle(ctx context.Context, record slog.Record) error {
-	const burst = 5
-	limiter, _ := t.limiters.LoadOrStore(record.Message, rate.NewLimiter(rate.Every(time.Second), burst))
-	if !limiter.(*rate.Limiter).Allow() {
+	found, _ := t.allowances.LoadOrStore(record.Message, &allowance{Limiter: rate.NewLimiter(t.eachSecond, t.atOnce)})
+	a := found.(*allowance)
+	if !a.Allow() {
+		a.skipped.Add(1)
 		return nil
+	}
+	if skipped := a.skipped.Swap(0); skipped > 0 {
+		record = record.Clone()
+		record.AddAttrs(slog.Int64("skipped", skipped))
 	}
 	return t.Handler.Handle(ctx, record)
 }
 
 func (t throttle) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return throttle{t.Handler.WithAttrs(attrs), t.limiters}
+	t.Handler = t.Handler.WithAttrs(attrs)
+	return t
 }
 
 func (t throttle) WithGroup(name string) slog.Handler {
-	return throttle{t.Handler.WithGroup(name), t.limiters}
+	t.Handler = t.Handler.WithGroup(name)
+	return t
 }

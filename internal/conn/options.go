@@ -20,6 +20,8 @@ type Options struct {
 	SessionIDs *session.IDs
 	Leases     *lease.Table // shared with the replica; its clock is the hub's
 	Limits     config.Limits
+	// Member is this server as a drain names it, or empty if it is standalone.
+	Member string
 
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	// Password derives a new session's password. Without it, passwords are random.

@@ -250,7 +250,7 @@ func (o *outbox) writeAndUnlock() {
 
 		o.mu.Unlock()
 		o.sent.Add(frames.Count)
-		c.meter.countOutput(frames, len(next.bytes))
+		c.countOutput(frames, len(next.bytes))
 		drained := c.link.Write(next.bytes)
 		if next.pooled != nil {
 			c.hub.buffers.put(next.pooled)

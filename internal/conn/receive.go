@@ -35,6 +35,7 @@ func (c *Conn) Receive(input []byte) (consumed int) {
 		c.heldByServer.Store(false)
 	}
 	receivedBefore := c.stats.received
+	c.followOversight()
 
 	stalled := false
 	for warm := 0; !stalled; {
@@ -100,7 +101,12 @@ func (c *Conn) step(input []byte) (consumed int, stall bool) {
 	}
 	r := header(input)
 	r.body = input[requestPrefixSize:end]
-	if !c.dispatch(&r) {
+	if c.overseen != nil {
+		stall = !c.dispatchOverseen(r, input)
+	} else {
+		stall = !c.dispatch(&r)
+	}
+	if stall {
 		return 0, true
 	}
 	c.count(&r)
@@ -267,7 +273,11 @@ func (c *Conn) runBySize(r request, run job) {
 
 func (c *Conn) runInBackground(r request, run job) {
 	kept := request{xid: r.xid, op: r.op, body: append([]byte{}, r.body...)}
-	c.inBackground(func() bool { return run(kept) })
+	arrived := c.arrived
+	c.inBackground(func() bool {
+		defer c.logSlowJob(kept, arrived)
+		return run(kept)
+	})
 }
 
 // awaitIdle reports whether nothing is pending. If not, input resumes when that is so.

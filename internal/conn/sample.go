@@ -1,9 +1,8 @@
 package conn
 
 import (
+	"math/rand/v2"
 	"time"
-
-	"github.com/zabra/zabra/wire"
 )
 
 // One request in sampleEvery has its path noted, to show where the load goes.
@@ -20,14 +19,17 @@ type pathSample struct {
 	prefix [119]byte
 }
 
-func (c *Conn) sample(r *request) {
-	switch r.op {
-	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL, wire.OpSetData,
-		wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete, wire.OpSetACL:
-	default:
+// sample notes one of a multi's paths, each as likely as another.
+func (c *Conn) sample(r request) {
+	path, parts := "", 0
+	for part := range r.parts {
+		if parts++; rand.N(parts) == 0 {
+			path = part.path
+		}
+	}
+	if path == "" {
 		return
 	}
-	path, _ := onlyPath(r.body)
 	m := c.meter
 	m.mu.Lock()
 	defer m.mu.Unlock()

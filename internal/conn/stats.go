@@ -32,7 +32,7 @@ func (c *Conn) count(r *request) {
 	}
 	if s.untilSample--; s.untilSample < 0 {
 		s.untilSample = sampleEvery - 1
-		c.sample(r)
+		c.sample(*r)
 	}
 }
 
@@ -70,7 +70,9 @@ type meter struct {
 
 func newMeters() []meter { return make([]meter, 4*runtime.GOMAXPROCS(0)) }
 
-func (m *meter) countOutput(frames Frames, bytes int) {
+func (c *Conn) countOutput(frames Frames, bytes int) {
+	c.surveyOutput(bytes)
+	m := c.meter
 	m.mu.Lock()
 	m.sent.merge(frames)
 	m.bytesSent += int64(bytes)
@@ -97,6 +99,9 @@ func (c *Conn) recordLatency(arrived time.Duration, reads, writes int64) {
 	summary := latency.Of(took, reads+writes)
 	c.stats.latency.Merge(summary)
 	c.stats.lastResponse, c.stats.lastLatency, c.stats.lastZxid = now, took, c.tree.Applied()
+	if c.hub.isSlow(took) {
+		c.logSlow(took, "reads", reads, "writes", writes, "last_operation", c.stats.lastOp.String())
+	}
 
 	m := c.meter
 	m.mu.Lock()

@@ -37,6 +37,8 @@ func (h *Hub) sweep(conns []*Conn) {
 	waited := h.leaderlessFor() // Read second, since Serving stores it first.
 	h.askStanding()
 	h.forgetDeparted()
+	h.forgetStaleTrails()
+	h.expel(conns)
 	now := h.now()
 	for _, c := range conns {
 		listed := c.listed.Load()

@@ -42,15 +42,19 @@ func (p *Preparer) create(owner *session, s *step) wire.Code {
 		n.owner = owner.ID
 		owner.noteEphemeral(n.path, p.txn.Zxid, p.tree.Applied())
 	}
-	parent.children++
-	if parent.created < math.MaxInt32 {
-		parent.created++
-	}
+	parent.addChild()
 	p.emit(tree.Effect{
 		Kind: tree.Create, Path: n.path, Data: s.data, ACL: encodedACL, Mode: mode, TTL: n.ttl,
 		ParentCreated: parent.created, WithStat: s.op != wire.OpCreate,
 	})
 	return wire.OK
+}
+
+func (n *pendingNode) addChild() {
+	n.children++
+	if n.created < math.MaxInt32 {
+		n.created++
+	}
 }
 
 func (p *Preparer) checkMode(s *step) wire.Code {

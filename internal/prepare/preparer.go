@@ -50,6 +50,7 @@ type Preparer struct {
 	sessions map[wire.SessionID]*session // those met so far, until their close is applied
 	closing  queue[wire.SessionID]
 	config   []byte // the data of /zookeeper/config
+	rules    []byte // the data of the rules' node
 	level    wire.FeatureLevel
 
 	endings        []ending // the first takes its steps
@@ -75,6 +76,7 @@ func New(t *tree.Tree, options Options) *Preparer {
 		quotas:   quotaLedger{pending: map[*tree.Quota]usage{}},
 		sessions: map[wire.SessionID]*session{},
 		config:   t.Peek(tree.ConfigPath).Data(),
+		rules:    storedRules(t),
 		level:    t.FeatureLevel(),
 		caller:   caller{registry: options.Auth},
 	}
@@ -193,6 +195,9 @@ func (p *Preparer) refuseOnPanic(r *Request) {
 }
 
 func (p *Preparer) run(owner *session, s *step) wire.Code {
+	if p.touchesRules(s) {
+		return wire.ErrNoAuth
+	}
 	switch s.op {
 	case wire.OpSetData:
 		return p.setData(s)

@@ -102,3 +102,18 @@ func RequestPath(op wire.Op, body []byte) string {
 	}
 	return ""
 }
+
+// EachStep shows visit the steps of a multi, with their sizes, until one is malformed. Paths are borrowed.
+func EachStep(body []byte, visit func(op wire.Op, path string, bytes int) (more bool)) {
+	d := wire.NewDecoder(body)
+	for {
+		before, header := len(d.Rest()), d.MultiHeader()
+		if header.Done {
+			return
+		}
+		s := step{op: header.Op}
+		if s.decodeInMulti(&d); d.Err() != nil || !visit(s.op, s.path, before-len(d.Rest())) {
+			return
+		}
+	}
+}

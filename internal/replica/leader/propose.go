@@ -36,7 +36,7 @@ func (p *proposal) seal() { p.end = p.next }
 
 // CanPropose reports whether Propose has something to do.
 func (l *Leader) CanPropose() bool {
-	waiting := len(l.bundles)+len(l.expired)+len(l.reapable) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
+	waiting := len(l.bundles)+len(l.expired)+len(l.reapable)+len(l.rulesChanges) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
 	if !waiting {
 		return false
 	}
@@ -92,10 +92,11 @@ func (l *Leader) prepareOwn(p *proposal) {
 		p.add(l.preparer.RaiseLevel(p.payload, l.env.Ensemble.CommonLevel(), p.next, p.now))
 		p.seal()
 	}
+	l.prepareRules(p)
 	for ; p.open() && len(l.expired) > 0; l.expired = l.expired[1:] {
 		if p.add(l.preparer.Expire(p.payload, l.expired[0], p.next, p.now)) {
 			l.env.Counters.ExpiredSessions++
-			l.options.Logger.Info("expiring a session", "session", l.expired[0])
+			l.logExpiry(l.expired[0])
 		}
 	}
 	if p.open() && l.preparer.CanContinueEnding() {

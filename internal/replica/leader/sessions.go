@@ -3,6 +3,8 @@ package leader
 import (
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/internal/session"
 	"github.com/zabra/zabra/tree"
@@ -13,11 +15,14 @@ import (
 // against sessions. While this process stood still, it could not hear them.
 const longestPause = 500 * time.Millisecond
 
+const expiriesLoggedAtOnce, expiriesLoggedEachSecond = 100, 10
+
 // sessions times them on a clock that never runs faster than the real one, so none expires early.
 type sessions struct {
 	*session.Tracker
 	clock  time.Duration
 	readAt time.Time
+	logged *rate.Limiter
 }
 
 // ExpiryBucket lists the sessions that expire at one time unless they show life.
@@ -34,7 +39,7 @@ func (l *Leader) sessionClock() time.Duration {
 
 // takeOverSessions gives each its full timeout, since what the last leader heard is lost.
 func (l *Leader) takeOverSessions() {
-	l.sessions = sessions{Tracker: session.NewTracker(l.options.Tick), readAt: l.options.Now()}
+	l.sessions = sessions{Tracker: session.NewTracker(l.options.Tick), readAt: l.options.Now(), logged: rate.NewLimiter(expiriesLoggedEachSecond, expiriesLoggedAtOnce)}
 	for _, s := range l.env.Tree.Sessions() {
 		if prepare.IsEnding(s) {
 			l.preparer.TakeOverEnding(s.ID)
@@ -81,6 +86,13 @@ func (l *Leader) SessionChanged(txn *tree.Txn) {
 
 func (l *Leader) expireSilent() {
 	l.expired = append(l.expired, l.sessions.Expired(l.sessionClock())...)
+}
+
+// logExpiry is the only word of a session whose member is gone.
+func (l *Leader) logExpiry(id wire.SessionID) {
+	if l.sessions.logged.AllowN(l.options.Now(), 1) {
+		l.options.Logger.Info("expiring a session", "session", id)
+	}
 }
 
 // Expire ends a session now.

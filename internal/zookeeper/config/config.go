@@ -112,7 +112,7 @@ type Limit[T int | time.Duration] struct {
 type Limits struct {
 	Frame, SetWatchesFrame             Limit[int]
 	ConnectionsPerAddress, Connections Limit[int] // 0 is no bound
-	Handshake                          Limit[time.Duration]
+	Handshake, SlowRequest             Limit[time.Duration]
 	// These four are for each connection.
 	BufferedBytes, UnreadEvents, Watches, Identities Limit[int]
 	InFlightBytes                                    Limit[int]

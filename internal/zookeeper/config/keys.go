@@ -117,6 +117,7 @@ func (l *loader) limitKeys() []key {
 		limit(&s.ConnectionsPerAddress, "maxClientCnxns", "60", unbounded, "Connections from one address; 0 is no limit."),
 		limit(&s.Connections, "maxCnxns", "0", unbounded, "Connections in all; 0 is no limit."),
 		limit(&s.Handshake, "zabra.handshakeTimeout", "10s", wait, "The time that a new connection has to open a session."),
+		limit(&s.SlowRequest, "zabra.slowRequest", "1s", wait, "Log a request that takes longer to answer."),
 		limit(&s.SetWatchesFrame, "zabra.maxSetWatchesBytes", "32MiB", bytes, "The largest request by which a reconnecting client restores its watches."),
 		limit(&s.BufferedBytes, "zabra.connection.maxBufferedBytes", "4MiB", bytes, "Unanswered requests of one connection. Beyond it the client is slowed, not dropped."),
 		limit(&s.UnreadEvents, "zabra.connection.maxUnreadEventBytes", "64MiB", bytes, "Watch events that one connection may leave unread before it is closed."),
