@@ -40,7 +40,10 @@ func (t *Tree) Apply(txn *Txn) []Outcome {
 // TryApply is Apply, except that a transaction which does not fit takes effect as
 // if it had been refused, and gives an error. Equal trees so stay equal.
 func (t *Tree) TryApply(txn *Txn) ([]Outcome, error) {
-	t.applying.Lock()
+	if !t.applying.TryLock() {
+		t.applierWaited.Store(true)
+		t.applying.Lock()
+	}
 	defer t.unlockAll()
 	t.scratch.outcomes = emptied(t.scratch.outcomes)
 	t.lockShards(txn)
@@ -128,9 +131,8 @@ func (t *Tree) create(txn *Txn, e *Effect, hashes effectHashes) {
 	t.addChild(parent, n)
 	t.enroll(n)
 	t.updateParent(txn, e, parent)
-	t.quotas.charge(e.Path, 1, int64(n.dataSize()))
+	t.charge(e.Path, 1, int64(n.dataSize()))
 	t.startQuota(n)
-	t.correctCensuses(e.Path, 1)
 	t.report(e, n)
 	t.notify(txn, wire.EventCreated, n)
 	t.notify(txn, wire.EventChildrenChanged, parent)
@@ -142,9 +144,8 @@ func (t *Tree) delete(txn *Txn, e *Effect, hashes effectHashes) {
 	parent.removeChild(n)
 	t.withdraw(n)
 	t.updateParent(txn, e, parent)
-	t.quotas.charge(e.Path, -1, -int64(n.dataSize()))
+	t.charge(e.Path, -1, -int64(n.dataSize()))
 	t.quotas.end(e.Path)
-	t.correctCensuses(e.Path, -1)
 	t.notify(txn, wire.EventDeleted, n)
 	t.notify(txn, wire.EventChildrenChanged, parent)
 }
@@ -161,7 +162,7 @@ func (t *Tree) setData(txn *Txn, e *Effect, n *node) {
 	e.assignData(txn, n)
 	t.digest += n.digest()
 	t.counts.Bytes += growth
-	t.quotas.charge(e.Path, 0, growth)
+	t.charge(e.Path, 0, growth)
 	if quota := t.quotas.shownBy(e.Path); quota != nil {
 		t.showUsage(quota)
 	}

@@ -4,10 +4,15 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 )
 
-// censusStride is how many nodes are counted in one hold of the apply lock.
-const censusStride = 2048
+const (
+	// censusStride is how many nodes are counted in one hold of the apply lock.
+	censusStride = 2048
+	// MaxCountedAhead bounds the counts that wait for their quota, since each write corrects them.
+	MaxCountedAhead = 4
+)
 
 // CountDescendants returns the number of nodes below path, or 0 if it is missing.
 // Transactions go on while it visits them, and the result is exact as of its end.
@@ -18,34 +23,84 @@ func (t *Tree) CountDescendants(path string) int {
 		return t.counts.Nodes - 1
 	}
 	c := t.beginCensus(path)
-	for !c.advance(t.find(path), censusStride) {
+	t.takeCensus(c)
+	t.endCensus(c)
+	return c.count
+}
+
+// CountAhead counts a subtree while transactions go on, and keeps the count up to
+// date, so that a quota which is set on it soon after is applied in constant time.
+// It changes no result, and returns how many nodes lie below the subject.
+func (t *Tree) CountAhead(subject string) (descendants int) {
+	t.applying.Lock()
+	defer t.applying.Unlock()
+	c := t.countedAhead(subject)
+	if c == nil {
+		if len(t.ahead) == MaxCountedAhead {
+			t.endCensus(t.ahead[0])
+		}
+		c = t.beginCensus(subject)
+		t.ahead = append(t.ahead, c)
+	}
+	t.takeCensus(c)
+	return c.count
+}
+
+func (t *Tree) countedAhead(subject string) *census {
+	if i := slices.IndexFunc(t.ahead, func(c *census) bool { return c.top == subject }); i >= 0 {
+		return t.ahead[i]
+	}
+	return nil
+}
+
+// takeCensus lets go of the apply lock between strides.
+func (t *Tree) takeCensus(c *census) {
+	for !c.done && !c.advance(t.find(c.top), censusStride) {
 		t.applying.Unlock()
-		runtime.Gosched() // or it would take the lock back before a writer wakes
+		t.GiveWay()
 		t.applying.Lock()
 	}
-	t.censuses = slices.DeleteFunc(t.censuses, func(each *census) bool { return each == c })
-	return c.count
+}
+
+// GiveWay belongs between the slices of a long job that takes the apply lock for
+// each. Without it, one transaction would get through for each slice.
+func (t *Tree) GiveWay() {
+	if t.applierWaited.Swap(false) {
+		time.Sleep(time.Millisecond)
+	} else {
+		runtime.Gosched()
+	}
 }
 
 // census counts a subtree depth first, a few nodes at a time. Apply corrects it
 // for changes to the part that it has passed. The apply lock guards it.
 type census struct {
+	top     string
 	prefix  string // of every path that counts
 	reached string // the last path passed, which may since have been deleted
+	done    bool
 	count   int
+	bytes   int64 // of data
 }
 
-func (t *Tree) beginCensus(path string) *census {
-	c := &census{prefix: path + "/", reached: path}
+func (t *Tree) beginCensus(top string) *census {
+	c := &census{top: top, prefix: top + "/", reached: top}
 	t.censuses = append(t.censuses, c)
 	return c
+}
+
+func (t *Tree) endCensus(c *census) {
+	c.done = true // Whoever is still taking it stops.
+	is := func(each *census) bool { return each == c }
+	t.censuses, t.ahead = slices.DeleteFunc(t.censuses, is), slices.DeleteFunc(t.ahead, is)
 }
 
 // advance passes up to limit more nodes below top, which is nil if it is missing.
 func (c *census) advance(top *node, limit int) (done bool) {
 	var visit, resume func(*node) bool
 	visit = func(n *node) bool {
-		c.reached, c.count, limit = n.path(), c.count+1, limit-1
+		c.reached, limit = n.path(), limit-1
+		c.count, c.bytes = c.count+1, c.bytes+int64(n.dataSize())
 		if limit > 0 && n.children != nil {
 			n.children.Ascend(visit)
 		}
@@ -70,13 +125,16 @@ func (c *census) advance(top *node, limit int) (done bool) {
 		}
 		return limit > 0
 	}
-	return top == nil || resume(top)
+	c.done = top == nil || resume(top)
+	return c.done
 }
 
-func (t *Tree) correctCensuses(path string, change int) {
+// charge tells the quotas and censuses above path of a change.
+func (t *Tree) charge(path string, count int, bytes int64) {
+	t.quotas.charge(path, int64(count), bytes)
 	for _, c := range t.censuses {
-		if strings.HasPrefix(path, c.prefix) && !visitedAfter(path, c.reached) {
-			c.count += change
+		if strings.HasPrefix(path, c.prefix) && (c.done || !visitedAfter(path, c.reached)) {
+			c.count, c.bytes = c.count+count, c.bytes+bytes
 		}
 	}
 }

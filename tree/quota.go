@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"math"
 	"strconv"
 	"strings"
 )
@@ -35,8 +36,8 @@ type quotaStep struct {
 	quota *Quota
 }
 
-// quotaSubject returns the path whose usage the node at statsPath shows, if any.
-func quotaSubject(statsPath string) (subject string, ok bool) {
+// QuotaSubject returns the path whose usage the node at statsPath shows, if any.
+func QuotaSubject(statsPath string) (subject string, ok bool) {
 	if !strings.HasPrefix(statsPath, QuotaPath+"/") {
 		return "", false
 	}
@@ -81,7 +82,7 @@ func (q *quotaIndex) charge(path string, count, bytes int64) {
 
 // shownBy returns the quota whose stats node is at path, or nil.
 func (q *quotaIndex) shownBy(path string) (nearest *Quota) {
-	if subject, ok := quotaSubject(path); ok {
+	if subject, ok := QuotaSubject(path); ok {
 		q.enclosing(subject, func(quota *Quota) { nearest = quota })
 	}
 	return nearest
@@ -89,16 +90,22 @@ func (q *quotaIndex) shownBy(path string) (nearest *Quota) {
 
 // startQuota counts a subtree, if n is the stats node of one.
 func (t *Tree) startQuota(n *node) {
-	subject, ok := quotaSubject(n.path())
+	subject, ok := QuotaSubject(n.path())
 	if !ok {
 		return
 	}
 	limitsPath := QuotaPath + subject + limitsSuffix
 	quota := &Quota{Path: limitsPath[len(QuotaPath):][:len(subject)], LimitsPath: limitsPath, stats: n}
-	if top := t.find(subject); top != nil {
-		count := func(n *node) { quota.Count, quota.Bytes = quota.Count+1, quota.Bytes+int64(n.dataSize()) }
-		count(top)
-		top.eachDescendant(count)
+	c := t.countedAhead(subject)
+	if c == nil {
+		c = t.beginCensus(subject)
+	}
+	top := t.find(subject)
+	if !c.done {
+		c.advance(top, math.MaxInt)
+	}
+	if t.endCensus(c); top != nil {
+		quota.Count, quota.Bytes = int64(c.count)+1, c.bytes+int64(top.dataSize())
 	}
 	t.quotas.root.add(quota)
 	t.showUsage(quota)
@@ -119,7 +126,7 @@ func (s *quotaStep) add(quota *Quota) {
 
 // end forgets a quota, if path was its stats node.
 func (q *quotaIndex) end(path string) {
-	if subject, ok := quotaSubject(path); ok {
+	if subject, ok := QuotaSubject(path); ok {
 		q.root.remove(subject[1:])
 	}
 }

@@ -59,6 +59,8 @@ type Tree struct {
 	applied atomic.Int64
 	_       [cacheLine]byte
 
+	applierWaited atomic.Bool // for the apply lock, since the last GiveWay
+
 	applying   sync.Mutex // the apply lock; it guards all that follows
 	observer   Observer
 	lastMisfit wire.Zxid
@@ -69,7 +71,8 @@ type Tree struct {
 	quotas     quotaIndex
 	digest     uint64
 	counts     Counts
-	censuses   []*census // those under way
+	censuses   []*census // those that writes correct
+	ahead      []*census // those of them that wait for a quota, oldest first
 	scratch    scratch
 }
 

@@ -69,6 +69,7 @@ func TestCountDescendants(t *testing.T) {
 
 func TestCensusIsExactAmidWrites(t *testing.T) {
 	names := []string{"a", "a!", "a0", "b"} // on both sides of the slash, in byte order
+	const stats = QuotaPath + "/a" + statsSuffix
 	for seed := range uint64(200) {
 		tree, random := New(Options{Shards: 1}), rand.New(rand.NewPCG(seed, 0))
 		change := func(times int) {
@@ -77,27 +78,54 @@ func TestCensusIsExactAmidWrites(t *testing.T) {
 				for range 1 + random.IntN(4) {
 					path += "/" + names[random.IntN(len(names))]
 				}
-				if n := tree.Peek(path); n.Exists() && n.NumChildren() == 0 {
+				switch n := tree.Peek(path); {
+				case n.Exists() && random.IntN(2) == 0:
+					apply(tree, Effect{Kind: SetData, Path: path, Data: make([]byte, random.IntN(9))})
+				case n.Exists() && n.NumChildren() == 0:
 					apply(tree, deleting(path))
-				} else if !n.Exists() && tree.Peek(Parent(path)).Exists() {
+				case !n.Exists() && tree.Peek(Parent(path)).Exists():
 					apply(tree, creating(path))
 				}
 			}
 		}
 		change(int(seed) * 5)
 		c := tree.beginCensus("/a")
-		for !c.advance(tree.find("/a"), 2) {
+		tree.ahead = append(tree.ahead, c)
+		// The quota may come before the count is complete, or long after.
+		for strides := random.IntN(60); strides > 0; strides-- {
+			if !c.done {
+				c.advance(tree.find("/a"), 2)
+			}
 			change(50)
 		}
-		want := 0
+		apply(tree, creating(Parent(stats)), creating(stats))
+		var count, bytes int
 		for n := range tree.Walk() {
-			if strings.HasPrefix(n.Path, "/a/") {
-				want++
+			if strings.HasPrefix(n.Path+"/", "/a/") {
+				count, bytes = count+1, bytes+len(n.Data)
 			}
 		}
-		if c.count != want {
-			t.Fatalf("seed %d: counted %d of %d", seed, c.count, want)
+		if got, want := string(tree.Peek(stats).Data()), fmt.Sprintf("count=%d,bytes=%d", count, bytes); got != want || len(tree.censuses) > 0 {
+			t.Fatalf("seed %d: %s, want %s; %d counts are kept", seed, got, want, len(tree.censuses))
 		}
+	}
+}
+
+func TestQuotaUsesWhatWasCountedAhead(t *testing.T) {
+	tree := New(Options{})
+	apply(tree, creating("/a"), creating("/a/b"))
+	for i := range 2 * MaxCountedAhead {
+		tree.CountAhead(fmt.Sprint("/other", i))
+	}
+	tree.CountAhead("/a")
+	if len(tree.censuses) != MaxCountedAhead {
+		t.Errorf("%d counts are kept", len(tree.censuses))
+	}
+	tree.countedAhead("/a").bytes = 77 // Counting again would not find them.
+	const stats = QuotaPath + "/a" + statsSuffix
+	apply(tree, creating(Parent(stats)), creating(stats))
+	if got := string(tree.Peek(stats).Data()); got != "count=2,bytes=77" {
+		t.Errorf("the usage is %s", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -93,6 +94,20 @@ func (s *step) effectiveMode() wire.CreateMode {
 func CreatesEphemeral(op wire.Op, body []byte) bool {
 	steps, _ := decodeSteps(make([]step, 0, 1), op, body)
 	return slices.ContainsFunc(steps, func(s step) bool { return s.effectiveMode().IsEphemeral() })
+}
+
+// NewQuotas returns copies of the first few paths on which a client's write would start a quota.
+func NewQuotas(op wire.Op, body []byte) (subjects []string) {
+	if op != wire.OpMulti && !isCreate(op) || !bytes.Contains(body, []byte(tree.QuotaPath)) {
+		return nil
+	}
+	steps, _ := decodeSteps(nil, op, body)
+	for i := range steps {
+		if subject, ok := tree.QuotaSubject(steps[i].path); ok && isCreate(steps[i].op) && len(subjects) < tree.MaxCountedAhead {
+			subjects = append(subjects, strings.Clone(subject))
+		}
+	}
+	return subjects
 }
 
 // RequestPath returns a copy of the first path in a client's write, or "" if it has none.
