@@ -3,7 +3,7 @@ package raw
 import "github.com/zabra/zabra/wire"
 
 // Request is any request that the benchmarks send. Versions are never checked,
-// and nodes are open to all.
+// nodes are open to all, and addWatch is recursive.
 type Request struct {
 	Op    wire.Op
 	Path  string
@@ -39,6 +39,8 @@ func (r *Request) appendBody(b []byte) []byte {
 		return wire.AppendInt32(wire.AppendBuffer(b, r.Data), int32(wire.AnyVersion))
 	case wire.OpDelete:
 		return wire.AppendInt32(b, int32(wire.AnyVersion))
+	case wire.OpAddWatch:
+		return wire.AppendInt32(b, wire.AddRecursive)
 	case wire.OpSync:
 		return b
 	}

@@ -65,7 +65,7 @@ func shortOf(figure, limit *results.Series) float64 {
 }
 
 func judgeBound(set results.Set, b results.Bound) verdict {
-	figure, base, relative := set.Series(b.Figure), set.Series(b.Base), b.Base != results.Figure{}
+	figure, base, relative := set.Series(b.Figure), set.Series(b.Base), b.Base != results.Figure{} && !b.Absolute
 	v := verdict{label: b.Label, measured: figure != nil && (base != nil || !relative)}
 	target, outcome, times := quantity(b.Value, b.Figure.Metric.Unit), spread(figure), ""
 	var value float64

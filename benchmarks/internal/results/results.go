@@ -202,6 +202,8 @@ type Bound struct {
 	Label        string
 	Figure, Base Figure
 	Value        float64
+	// Absolute holds the figure itself to Value, and only shows Base beside it.
+	Absolute bool
 	// Optional leaves the bound out of a report of a run without its scenario.
 	Optional bool
 }

@@ -47,6 +47,8 @@ var (
 	trio       = &stage{nodes: usualNodes, warmUp: 90 * time.Second, options: testbed.Options{Voters: 3}}
 )
 
+const aboutBystander = "A bystander sends 500 requests a second, with 10% writes, for up to two rounds."
+
 // All lists the scenarios in the order in which they run. On each stage, those
 // that leave the servers cold or large come last.
 func All() []Scenario {
@@ -73,7 +75,9 @@ func All() []Scenario {
 			{Name: "huge-reads", run: closedLoop(hugeValues, shape(16, 2, 0)), About: "Reads of 100 values of 500 KB: one server, 16 × 2."},
 			{Name: "huge-writes", run: closedLoop(hugeValues, shape(8, 2, 100)), About: "Writes of 100 values of 500 KB: one server, 8 × 2."},
 			{Name: "million-listing", run: hugeListing, who: zabraByDefault, About: "One client lists a million children, just after a change to them. A bystander sends 1,000 requests a second, with 10% writes."},
+			{Name: "huge-abuse", run: underAbuse(hugeParent, hugeListings, hugeQuota), About: "With a million children of one parent: 60 sessions list them and read nothing; one sets a quota above them and removes it, over and over. " + aboutBystander},
 			{Name: "wide-parent", run: wideParent, who: zabraByDefault, About: "80% reads, 10% writes and 10% creates and deletes at 16 × 64, on a million children of one parent and on the usual 10,000 nodes."},
+			{Name: "abuse", run: underAbuse(usualTree, floodOfWrites, largeOverwrites, deafWatchers, manyWatchers), About: "One client overwrites a node with 1 KiB, or with 1 MB, as fast as TCP lets it; pipelines up to 120,000 writes to a path of 200 bytes under 50 recursive watchers that never read; or makes 3,000 writes a second under 500 recursive watchers. " + aboutBystander},
 		}),
 		part("ensemble", ensemble, []Scenario{
 			{Name: "mixed", run: closedLoop(usualTree, shape(18, 64, 10)), About: "10% writes: three servers, 18 × 64."},
@@ -101,6 +105,7 @@ func All() []Scenario {
 			{Name: "many-children", run: scaling(million, manyChildren), who: zabraByDefault, About: "Creating, listing and deleting a million children of one parent, beside 100,000."},
 			{Name: "many-watches", run: scaling(100_000, manyWatches), who: zabraByDefault, About: "Setting and firing 100,000 watches on one connection, beside 10,000."},
 			{Name: "deep-path", run: scaling(1000, deepPath), who: zabraByDefault, About: "A path 1,000 levels deep, beside 100: creating every level, then 20,000 reads and writes of the deepest."},
+			{Name: "scarcity", run: scarcity, About: "On a fresh server with 256 descriptors, one client creates nodes of 1 KiB without end, and then one leaks 1,000 connections a second. Zabra has a memory limit of 256 MiB; the JVM, which would die of one, has none. " + aboutBystander},
 			{Name: "flood", run: flood, who: zabraByDefault, About: "One client pipelines a gigabyte of 1 KiB writes, or asks for a gigabyte of 1 MB nodes and reads nothing for a round. It must get every reply in the end. A bystander sends 500 requests a second."},
 		}),
 		part("settings", nil, []Scenario{

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -58,37 +59,52 @@ func (t *trial) withstand(c *contender, create raw.Request, stream torrent) (err
 	bystander.Rate = 500
 	result, err := t.beside(c, bystander, func() (err error) {
 		peak, err = peakRSS(c.members()[0], func() error {
-			return t.timed(subject, duration("time until all is answered"), func() error { return t.pour(session, stream) })
+			return t.timed(subject, duration("time until all is answered"), func() error { return t.pour(t.ctx, session, stream) })
 		})
 		return err
 	})
 	if err == nil {
 		t.record(subject, rssGrowth, float64(peak-before))
-		t.recordTime(subject, duration("bystander's median latency"), result.Percentile(50))
+		t.recordTime(subject, bystanderMedian, result.Percentile(50))
 		t.recordTime(subject, bystanderP99, result.Percentile(99))
 	}
 	return err
 }
 
-// pour sends the whole torrent, held back by nothing but TCP, and demands every reply.
-func (t *trial) pour(session *raw.Session, stream torrent) error {
-	const xid, perWrite = 1, 256
+// pour sends the torrent, held back by nothing but TCP, and demands every reply. It stops early when ctx ends.
+func (t *trial) pour(ctx context.Context, session *raw.Session, stream torrent) error {
+	const xid, chunkBytes = 1, 256 << 10
 	frame := stream.request.Append(nil, xid)
+	perWrite := 1 + chunkBytes/len(frame)
 	chunk := bytes.Repeat(frame, perWrite)
 	session.Wait(time.Hour) // The scenario's time limit is shorter.
 	var sender errgroup.Group
+	sent := 0
 	sender.Go(func() (err error) {
-		for left := stream.count; left > 0 && err == nil; left -= perWrite {
-			_, err = session.Write(chunk[:min(left, perWrite)*len(frame)])
+		for sent < stream.count && err == nil && ctx.Err() == nil {
+			n := min(stream.count-sent, perWrite)
+			_, err = session.Write(chunk[:n*len(frame)])
+			sent += n
+		}
+		if err == nil {
+			_, err = session.Write(raw.Request{Op: wire.OpSync, Path: "/"}.Append(nil, xid+1))
 		}
 		return err
 	})
 	t.sleep(stream.deafFor)
-	for i := range stream.count {
-		if reply, err := session.Receive(xid); err != nil || reply.Code != wire.OK {
+	for answered := 0; ; answered++ {
+		var reply raw.Reply
+		frame, err := session.Frames.Next()
+		if reply.Parse(frame); err != nil || reply.Code != wire.OK {
 			session.Close()
-			return errors.Join(fmt.Errorf("only %d of %d were answered", i, stream.count), err, reply.Err(), sender.Wait())
+			return errors.Join(fmt.Errorf("only %d were answered", answered), err, reply.Err(), sender.Wait())
 		}
+		if reply.Xid == xid {
+			continue
+		}
+		if err := sender.Wait(); err != nil || answered == sent {
+			return err
+		}
+		return fmt.Errorf("%d of %d were answered", answered, sent)
 	}
-	return sender.Wait()
 }

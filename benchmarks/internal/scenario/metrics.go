@@ -46,6 +46,7 @@ var (
 	p99AtEqualRate   = duration("p99 latency at {}% of ZooKeeper's capacity")
 	lastListing      = duration("time until all have the new list")
 	bystanderLongest = duration("bystander's longest delay")
+	bystanderMedian  = duration("bystander's median latency")
 	atLeader         = duration("a lone write at the leader")
 	atFollower       = duration("a lone write at a follower")
 

@@ -78,6 +78,12 @@ func bounds() []results.Bound {
 		return ratio(label+", against a tenth", scenario, fullSize, aTenth, metric, 12.5)
 	}
 	const mebibyte, millisecond = 1 << 20, 1000
+	beside := func(scenario string, harm abuse) results.Bound {
+		ours := figure(scenario, harm.name, bystanderP99)
+		theirs := ours
+		theirs.Subject.Server = results.ZooKeeper
+		return results.Bound{Label: "Bystander's p99 beside " + harm.name + ", and ZooKeeper's", Figure: ours, Base: theirs, Absolute: true, Value: 20 * millisecond}
+	}
 	return []results.Bound{
 		linear("Creating 10 million nodes", "ten-million", createTime),
 		linear("Memory for 10 million nodes", "ten-million", rss),
@@ -101,8 +107,9 @@ func bounds() []results.Bound {
 		},
 		{Label: "Growth under a flood of writes", Figure: figure("flood", writeFlood, rssGrowth), Value: 128 * mebibyte},
 		{Label: "Growth with replies never read", Figure: figure("flood", readFlood, rssGrowth), Value: 128 * mebibyte},
-		{Label: "Bystander's p99 under a flood of writes", Figure: figure("flood", writeFlood, bystanderP99), Value: 50 * millisecond},
-		{Label: "Bystander's p99 with replies never read", Figure: figure("flood", readFlood, bystanderP99), Value: 50 * millisecond},
+		{Label: "Bystander's p99 with replies never read", Figure: figure("flood", readFlood, bystanderP99), Value: 20 * millisecond},
+		beside("abuse", floodOfWrites), beside("abuse", largeOverwrites), beside("abuse", deafWatchers), beside("abuse", manyWatchers),
+		beside("huge-abuse", hugeListings), beside("huge-abuse", hugeQuota), beside("scarcity", leak), beside("scarcity", endlessCreates),
 		{Label: "Bystander's longest delay while a million children are listed", Figure: figure("million-listing", "", bystanderLongest), Value: 20 * millisecond},
 		{Label: "Elections in ten minutes at full load", Figure: figure("soak", "", elections), Value: 0, Optional: true},
 	}
