@@ -51,3 +51,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} uses over 80% of its file descriptors."}
+      - alert: ZabraClientsDoNotRead
+        expr: increase(output_closed_connections{job=~"zabra.*"}[5m]) > 0 or output_bytes{job=~"zabra.*"} / output_limit_bytes > 0.5
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} slows or closes clients that leave its output unread. Its log names those that it closes."}

@@ -55,6 +55,8 @@ func (s *Server) hubOptions() conn.Options {
 
 		Words: func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
 
+		CountAhead: func(subject string) { s.hub.Tree().CountAhead(subject) },
+
 		SASL: s.security.clientSASL, AllowFailedSASL: c.SASL.AllowFailed, RequiredSchemes: c.Auth.RequiredSchemes,
 	}
 	if most, all := s.descriptors.Clients, &options.Limits.Connections; most > 0 && s.ports.useSockets() && (all.Value == 0 || all.Value > most) {

@@ -8,7 +8,7 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// This file is what the replica calls. All but Flush run under its lock.
+// This file is what the replica calls. All of it runs under its lock.
 
 // NodeChanged queues the events of one change.
 func (h *Hub) NodeChanged(zxid wire.Zxid, event wire.EventType, path string, acl []wire.ACL) {
@@ -17,6 +17,8 @@ func (h *Hub) NodeChanged(zxid wire.Zxid, event wire.EventType, path string, acl
 
 // Applied answers the request behind a transaction, if its client is connected here.
 func (h *Hub) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
+	events := h.writers.events
+	h.writers.events = 0
 	switch txn.Op {
 	case wire.OpCreateSession, prepare.OpResumeSession:
 		h.fence(txn)
@@ -29,8 +31,9 @@ func (h *Hub) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
 	}
 	if h.lastWriter == nil || h.lastWriter.id != txn.Conn {
 		h.lastWriter = h.byID(txn.Conn)
+		h.writers.noteWriter()
 	}
-	answered := h.lastWriter != nil && h.lastWriter.applied(txn, outcomes)
+	answered := h.lastWriter != nil && h.lastWriter.applied(txn, outcomes, events)
 	if !answered && h.options.Audit != nil {
 		h.auditUnanswered(txn)
 	}
@@ -126,6 +129,3 @@ func (h *Hub) Connected(id tree.ConnID) bool {
 	defer c.mu.Unlock()
 	return c.phase != closed
 }
-
-// Flush writes what the applier has queued.
-func (h *Hub) Flush() { h.unflushed.flush() }

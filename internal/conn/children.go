@@ -7,21 +7,11 @@ import (
 )
 
 func (c *Conn) getChildren(r *request) {
-	path, watched, ok := watchedPath(r.body)
+	node, path, ok := c.viewAndWatch(r, watch.Child)
 	if !ok {
-		c.reply(r.xid, wire.ErrMarshalling)
 		return
 	}
-	node := c.tree.View(path)
 	defer node.Release()
-	code := c.access(&node, wire.PermRead)
-	if code == wire.OK && watched {
-		code = c.watch(path, watch.Child)
-	}
-	if code != wire.OK {
-		c.reply(r.xid, code)
-		return
-	}
 	stat := node.Stat()
 	size, quick := node.ChildrenSize()
 	if r.op == wire.OpGetChildren2 {
@@ -32,8 +22,8 @@ func (c *Conn) getChildren(r *request) {
 	}
 	// A read that waited behind a write is answered even if the outbox is full, and must then cost little.
 	if !quick || c.out.full() {
-		list := &longList{request: request{xid: r.xid, op: r.op}, zxid: c.tree.Applied(), size: size, stat: stat, children: node.Children()}
-		c.out.addPromise(wire.FramePrefixSize+size, list.nextPiece)
+		list := &longList{request: request{xid: r.xid, op: r.op}, zxid: c.tree.Applied(), size: size, stat: stat, names: nameCursor{children: node.Children()}}
+		c.out.addPromise(wire.FramePrefixSize+size, longListSize, list.nextPiece)
 		return
 	}
 	b, start := c.beginReply(r.xid, wire.OK)
@@ -43,34 +33,56 @@ func (c *Conn) getChildren(r *request) {
 	c.endReply(b, start)
 }
 
+// longListSize is about what a longList holds until its turn comes.
+const longListSize = 320
+
 // longList is a reply to getChildren that is encoded a piece at a time, as its client takes it.
 type longList struct {
 	request
-	zxid     wire.Zxid
-	size     int // of the frame's body
-	stat     wire.Stat
-	children tree.ChildSet
-
+	zxid  wire.Zxid
+	size  int // of the frame's body
+	stat  wire.Stat
+	names nameCursor
 	piece []byte // the last one, whose room the next takes
-	next  string // the first name that is still to come
 }
 
 func (l *longList) nextPiece() (piece []byte, more bool) {
 	b := l.piece[:0]
 	if l.piece == nil {
-		b, _ = wire.BeginReply(nil, l.xid, l.zxid, wire.OK)
-		wire.AppendInt32(b[:0], int32(l.size))
-		b = wire.AppendInt32(b, int32(l.children.Len()))
+		b = appendReplyHead(nil, l.xid, l.zxid, l.size)
 	}
-	for name := range l.children.From(l.next) {
-		if len(b) >= segmentSize {
-			l.piece, l.next = b, name
+	if l.piece, more = l.names.appendUpTo(b, segmentSize); !more && l.op == wire.OpGetChildren2 {
+		l.piece = wire.AppendStat(l.piece, &l.stat)
+	}
+	return l.piece, more
+}
+
+// appendReplyHead begins a good reply whose size is known.
+func appendReplyHead(b []byte, xid wire.Xid, zxid wire.Zxid, size int) []byte {
+	b, start := wire.BeginReply(b, xid, zxid, wire.OK)
+	wire.AppendInt32(b[:start], int32(size))
+	return b
+}
+
+// nameCursor encodes a set of children as a Jute vector, over several calls.
+type nameCursor struct {
+	children tree.ChildSet
+	next     string // the first name that is still to come; empty at the start
+}
+
+func (n *nameCursor) begun() bool { return n.next != "" }
+
+// appendUpTo stops when b has reached limit.
+func (n *nameCursor) appendUpTo(b []byte, limit int) (extended []byte, more bool) {
+	if !n.begun() {
+		b = wire.AppendInt32(b, int32(n.children.Len()))
+	}
+	for name := range n.children.From(n.next) {
+		if len(b) >= limit {
+			n.next = name
 			return b, true
 		}
 		b = wire.AppendString(b, name)
-	}
-	if l.op == wire.OpGetChildren2 {
-		b = wire.AppendStat(b, &l.stat)
 	}
 	return b, false
 }

@@ -55,6 +55,7 @@ type Conn struct {
 	listed       atomic.Bool                // the handshake is complete
 	active       atomic.Bool                // the client showed life since the last sweep
 	heldByServer atomic.Bool                // input is stalled through no fault of the client
+	awaitsBudget atomic.Bool                // to send a large request
 	deadline     atomic.Int64               // on the hub's clock; 0 for none
 
 	// Set under mu before listed is, and constant from then on.
@@ -72,10 +73,15 @@ type Conn struct {
 	appliedSeq   uint32
 	syncedTicket uint64
 	pending      pendingQueue
+	fanOut       int // events that each of its recent writes caused
 	enqueued     int // pending bytes that Hub.inFlight does not count yet
 	retired      retired
 	resumeAt     int     // resume input when at most this many are pending; -1 for never
-	busy         bool    // a background job has the connection's turn
+	job          job     // has the connection's turn
+	busy         bool    // the job is running
+	countedAhead bool    // for the write that begins the input
+	jobBytes     int     // of the request that it keeps
+	inputHeld    int     // as the outbox was last told
 	submission   *buffer // writes of the current Receive
 	oversized    oversized
 	inputEnded   bool
@@ -92,6 +98,7 @@ func (c *Conn) Closed() {
 	c.mu.Unlock()
 	c.out.close()
 	c.lease.End()
+	c.hub.largeRequest.CompareAndSwap(c, nil)
 	c.hub.remove(c)
 
 	const removableAtOnce = 1000
@@ -117,19 +124,17 @@ func (c *Conn) EndOfInput() {
 }
 
 // Deliver implements watch.Sink.
-func (c *Conn) Deliver(zxid wire.Zxid, event wire.EventType, path string, acl []wire.ACL) {
-	if !c.may(wire.PermRead, acl) {
-		return
-	}
-	size, ok := c.out.addEvent(zxid, event, path)
-	if !ok {
+func (c *Conn) Deliver(frame []byte, acl []wire.ACL, audience int) {
+	switch {
+	case !c.may(wire.PermRead, acl):
+	case c.out.addEvent(frame, audience > smallAudience):
+		c.hub.writers.events++
+		c.hub.incidents.eventBytes.Add(int64(len(frame)))
+	default:
 		c.logLimit(c.hub.options.Limits.UnreadEvents, "closing a client that does not read its watch events")
 		c.out.close()
 		c.link.Close()
-		return
 	}
-	c.hub.incidents.eventBytes.Add(int64(size))
-	c.out.flushSoon()
 }
 
 // close ends the connection without another byte. The session lives on.
@@ -166,22 +171,6 @@ func (c *Conn) finishLocked() {
 }
 
 func (c *Conn) setDeadline(after time.Duration) { c.deadline.Store(int64(c.hub.now() + after)) }
-
-// inBackground runs a job that may block or take long, and holds later requests
-// until it is done. The job reports whether the connection may go on.
-func (c *Conn) inBackground(job func() (keepOpen bool)) {
-	c.busy = true
-	c.hub.background(func() {
-		keepOpen := job()
-		c.mu.Lock()
-		if c.busy = false; !keepOpen {
-			c.finishLocked()
-		}
-		c.mu.Unlock()
-		c.out.flush()
-		c.link.Resume()
-	})
-}
 
 // reply queues an answer without a body.
 func (c *Conn) reply(xid wire.Xid, code wire.Code) { c.endReply(c.beginReply(xid, code)) }

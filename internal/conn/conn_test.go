@@ -112,9 +112,10 @@ func TestFlushReachesEveryConnectionOfAWideFanOut(t *testing.T) {
 	hub.options.Limits.ConnectionsPerAddress.Value = 0
 	links := make([]countingLink, 1501)
 	for i := range links {
-		hub.Accept(&links[i]).(*Conn).Deliver(1, wire.EventDataChanged, "/", nil)
+		hub.Accept(&links[i]).(*Conn).Deliver(wire.AppendEvent(nil, 1, wire.EventDataChanged, "/"), nil, len(links))
 	}
 	hub.Flush()
+	hub.jobs.Wait()
 	for i := range links {
 		if links[i].writes != 1 {
 			t.Fatalf("connection %d was written to %d times", i, links[i].writes)

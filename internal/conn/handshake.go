@@ -60,16 +60,13 @@ func (c *Conn) answerWord(input []byte) (consumed int) {
 	}
 	argument := bytes.Clone(input[wordSize:end])
 	c.stats.received++
-	c.inBackground(func() bool {
-		c.mu.Lock() // The answer must count this word, which Receive does before it unlocks.
-		words := c.hub.options.Words
-		c.mu.Unlock()
-		if answer := words(word, argument); answer != nil {
+	c.inBackground(func() next {
+		if answer := c.hub.options.Words(word, argument); answer != nil {
 			c.out.end(append(c.out.begin(), answer...))
 		} else {
 			c.log().Warn("closing a client that sent neither a handshake nor a known four-letter word", "began", word)
 		}
-		return false
+		return hangUp
 	})
 	return end
 }

@@ -45,17 +45,26 @@ type Hub struct {
 	refusesSessions, mayServeStale atomic.Bool
 	leaderlessFrom                 atomic.Int64 // on the hub's clock
 
+	// bulkTurns leaves half the cores to others, however many clients take long replies.
+	bulkTurns chan struct{}
+
 	stop chan struct{}
 	jobs sync.WaitGroup
 
 	_ [64]byte // Readers load the fields above; keep writers off their cache line.
 
 	inFlight  atomic.Int64 // bytes pending on all connections
-	unflushed flushList
+	unflushed unflushed
 	// lastWriter saves a lookup for each write of a run. The replica's lock guards it.
 	lastWriter *Conn
+	writers    writers
 	incidents  incidents
 	trails     trails
+
+	_ [64]byte
+
+	budget       budget
+	largeRequest atomic.Pointer[Conn] // whose turn it is to send one
 
 	syncMu sync.Mutex
 	syncs  []waitingSync // by ticket
@@ -79,11 +88,12 @@ func NewHub(options Options) *Hub {
 		options:     options,
 		logger:      slog.New(newThrottle(options.Logger.Handler(), warningsEachSecond, warningsAtOnce)),
 		started:     time.Now().Add(-options.Leases.Now()),
-		watches:     watch.NewTable(),
+		watches:     watch.NewTable(options.Limits.Memory / watchShareOfMemory),
 		meters:      newMeters(),
 		outputLimit: int64(max(1, options.Limits.BufferedBytes.Value/4)),
 		buffers:     bufferPool{largest: 2 * segmentSize},
 		submissions: bufferPool{largest: 2 << 20},
+		bulkTurns:   make(chan struct{}, halfTheCores()),
 		stop:        make(chan struct{}),
 		conns:       make(map[tree.ConnID]*Conn),
 		sessions:    make(map[wire.SessionID]*Conn),
@@ -91,6 +101,7 @@ func NewHub(options Options) *Hub {
 		departed:    make(map[tree.ConnID]departed),
 	}
 	h.trails.logger = slog.New(newThrottle(options.Logger.Handler(), sessionLinesEachSecond, sessionLinesAtOnce))
+	h.budget.limit = budgetLimit(&options.Limits)
 	rand.Read(h.readOnlyKey[:])
 	// A random start keeps ids apart from other members', and from those before a restart.
 	var start [8]byte

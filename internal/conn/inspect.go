@@ -25,6 +25,8 @@ type Totals struct {
 
 	Handshakes, Resumes                 int64
 	EnsembleMatches, EnsembleMismatches int64
+	// The budget for output, and the connections that were closed to keep it.
+	OutputHeld, OutputLimit, Shed int64
 	// Connections refused on accept, cut by the server, and closed for want of a handshake.
 	Rejected, Dropped, HandshakeTimeouts int64
 	AuthFailed, Oversized                int64
@@ -39,6 +41,7 @@ func (h *Hub) Totals() *Totals {
 		Rejected: i.rejected.Load(), Dropped: i.dropped.Load(), HandshakeTimeouts: i.handshakeTimeout.Load(),
 		AuthFailed: i.authFailed.Load(), Oversized: i.oversized.Load(),
 	}
+	t.OutputHeld, t.OutputLimit, t.Shed = h.budget.held.Load(), h.budget.limit, i.shed.Load()
 	var lastAnswer time.Duration
 	var lastSize int
 	for i := range h.meters {

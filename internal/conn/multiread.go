@@ -1,10 +1,9 @@
 package conn
 
 import (
-	"slices"
+	"math"
 	"strings"
 
-	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -16,18 +15,17 @@ const multiReadFrames = 32
 const smallMultiRead = 2 << 10
 
 // readPartSize is about what a readPart holds until its reply is encoded, even one that found nothing.
-const readPartSize = 160
+const readPartSize = 200
 
 // readPart is one operation of a multiRead, and what it found.
 type readPart struct {
-	op        wire.Op
-	path      string
-	code      wire.Code
-	data      []byte
-	stat      wire.Stat
-	children  tree.ChildSet
-	namesSize int
-	names     []byte // in place of children, if they were quick to encode
+	op       wire.Op
+	path     string
+	code     wire.Code
+	data     []byte
+	stat     wire.Stat
+	children nameCursor
+	names    []byte // in place of children, if they were quick to encode
 }
 
 func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
@@ -46,6 +44,9 @@ func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
 // copiedNames is the size of reply from which a multiRead copies no more lists of children.
 const copiedNames = 256 << 10
 
+// multiHeaderSize comes before each result, and after the last.
+const multiHeaderSize = 9
+
 // multiRead does little but take references while the tree stands still; encoding comes later.
 func (c *Conn) multiRead(r request) bool {
 	parts, ok := decodeMultiRead(r.body)
@@ -54,66 +55,101 @@ func (c *Conn) multiRead(r request) bool {
 		return true
 	}
 	c.tree.Freeze(func() {
-		estimate := 0
+		reply := multiReply{xid: r.xid, zxid: c.tree.Applied(), size: wire.ReplyHeaderSize + multiHeaderSize, parts: parts}
+		owned, largestPath, largestSize := 0, "", 0
 		for i := range parts {
-			estimate += readPartSize + len(parts[i].path) + c.capture(&parts[i], estimate < copiedNames && !c.out.full())
+			size := c.capture(&parts[i], reply.size < copiedNames && !c.out.full())
+			if reply.size += multiHeaderSize + size; size > largestSize {
+				largestPath, largestSize = parts[i].path, size
+			}
+			owned += readPartSize + len(parts[i].path) + len(parts[i].names)
 		}
-		zxid := c.tree.Applied()
-		c.out.addEncoded(estimate, func(b []byte) []byte { return c.appendMultiRead(b, r.xid, zxid, parts) })
+		c.queueMultiReply(reply, owned, largestPath)
 	})
 	return true
 }
 
-func (c *Conn) capture(part *readPart, mayCopy bool) (estimate int) {
+func (c *Conn) queueMultiReply(reply multiReply, owned int, largestPath string) {
+	if limit := c.hub.options.Limits.Frame; reply.size > multiReadFrames*limit.Value {
+		c.logLimit(limit, "refusing a multiRead whose reply is too large", "path", loggable(largestPath))
+		c.reply(reply.xid, wire.ErrBadArguments)
+		return
+	}
+	if reply.size > wire.DefaultMaxFrame {
+		c.logLargeReply(largestPath, reply.size)
+	}
+	if c.out.takesAtOnce(reply.size) {
+		b, _ := reply.appendUpTo(c.out.begin(), math.MaxInt)
+		c.out.end(b)
+		return
+	}
+	c.out.addPromise(wire.FramePrefixSize+reply.size, owned, new(reply).nextPiece)
+}
+
+// capture returns the size of the part's result.
+func (c *Conn) capture(part *readPart, mayCopy bool) (size int) {
+	const lengthSize, codeSize = 4, 4
 	node := c.tree.View(part.path)
 	defer node.Release()
 	switch part.code = c.access(&node, wire.PermRead); {
 	case part.code != wire.OK:
-		return 0
+		return codeSize
 	case part.op == wire.OpGetData:
 		part.data, part.stat = node.Data(), node.Stat()
-		return dataReplySize(part.data)
+		return lengthSize + len(part.data) + wire.StatSize
 	}
-	var quick bool
-	if part.namesSize, quick = node.ChildrenSize(); quick && mayCopy {
+	size, quick := node.ChildrenSize()
+	if quick && mayCopy {
 		part.names = node.AppendChildren(nil)
 	} else {
-		part.children = node.Children()
+		part.children.children = node.Children()
 	}
-	return part.namesSize
+	return size
 }
 
-func (c *Conn) appendMultiRead(b []byte, xid wire.Xid, zxid wire.Zxid, parts []readPart) []byte {
-	limit := c.hub.options.Limits.Frame
-	b, start := wire.BeginReply(b, xid, zxid, wire.OK)
-	largestPath, largestSize := "", 0
-	for i := range parts {
-		before := len(b)
-		if b = parts[i].appendResult(b); len(b)-before > largestSize {
-			largestPath, largestSize = parts[i].path, len(b)-before
-		}
-		if len(b)-start > multiReadFrames*limit.Value {
-			c.logLimit(limit, "refusing a multiRead whose reply is too large", "path", loggable(largestPath))
-			return wire.EndFrame(wire.BeginReply(b[:start], xid, zxid, wire.ErrBadArguments))
-		}
-	}
-	return c.endLargeFrame(wire.AppendMultiEnd(b), start, largestPath)
+// multiReply is the reply to a multiRead. A long one is encoded a piece at a time, as its client takes it.
+type multiReply struct {
+	xid   wire.Xid
+	zxid  wire.Zxid
+	size  int        // of the frame's body
+	parts []readPart // those still to come
+	piece []byte     // the last one, whose room the next takes
 }
 
-func (p *readPart) appendResult(b []byte) []byte {
-	if p.code != wire.OK {
-		return wire.AppendMultiError(b, p.code)
+func (m *multiReply) nextPiece() (piece []byte, more bool) {
+	m.piece, more = m.appendUpTo(m.piece[:0], segmentSize)
+	return m.piece, more
+}
+
+// appendUpTo stops when b has reached limit.
+func (m *multiReply) appendUpTo(b []byte, limit int) (extended []byte, more bool) {
+	if m.piece == nil {
+		b = appendReplyHead(b, m.xid, m.zxid, m.size)
+	}
+	for ; len(m.parts) > 0; m.parts = m.parts[1:] {
+		if len(b) >= limit {
+			return b, true
+		}
+		if b, more = m.parts[0].appendUpTo(b, limit); more {
+			return b, true
+		}
+	}
+	return wire.AppendMultiEnd(b), false
+}
+
+func (p *readPart) appendUpTo(b []byte, limit int) (extended []byte, more bool) {
+	switch {
+	case p.code != wire.OK:
+		return wire.AppendMultiError(b, p.code), false
+	case p.children.begun():
+		return p.children.appendUpTo(b, limit)
 	}
 	b = wire.AppendMultiHeader(b, p.op, wire.OK)
-	if p.op == wire.OpGetData {
-		return wire.AppendStat(wire.AppendBuffer(b, p.data), &p.stat)
+	switch {
+	case p.op == wire.OpGetData:
+		return wire.AppendStat(wire.AppendBuffer(b, p.data), &p.stat), false
+	case p.names != nil:
+		return append(b, p.names...), false
 	}
-	if p.names != nil {
-		return append(b, p.names...)
-	}
-	b = wire.AppendInt32(slices.Grow(b, p.namesSize), int32(p.children.Len()))
-	for name := range p.children.All() {
-		b = wire.AppendString(b, name)
-	}
-	return b
+	return p.children.appendUpTo(b, limit)
 }

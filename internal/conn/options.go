@@ -36,6 +36,9 @@ type Options struct {
 	// ReadOnly reports whether a member without a quorum may serve its last state.
 	ReadOnly func() bool
 
+	// CountAhead has the members count a subtree that is about to get a quota. It may block.
+	CountAhead func(subject string)
+
 	// SASL starts the server's side of one exchange.
 	SASL func() sasl.ServerExchange
 	// AllowFailedSASL keeps a connection whose exchange failed.

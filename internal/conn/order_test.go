@@ -169,12 +169,27 @@ func TestTooManyPendingWritesPauseInput(t *testing.T) {
 	for name, test := range map[string]struct {
 		write        call
 		sent, queued int
+		contended    bool
+		watchers     int
 	}{
-		"by count": {set("/a", "1"), 8 * maxPending, maxPending},
-		"by bytes": {set("/a", large), 8, 5},
+		"by count":              {write: set("/a", "1"), sent: 8 * maxPending, queued: maxPending},
+		"by bytes":              {write: set("/a", large), sent: 8, queued: 5},
+		"beside another writer": {write: set("/a", large[:64<<10]), sent: 20, queued: 8, contended: true},
+		"two large ones beside": {write: set("/a", large), sent: 8, queued: leastPending, contended: true},
+		"under watchers":        {write: set("/a", large[:1<<10]), sent: 600, queued: 126, contended: true, watchers: 49},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, c := newMember(t)
+			for range test.watchers {
+				m.connect().do(watchAllBelow("/a"))
+			}
+			c.do(set("/a", "0"))
+			for range contendedSweeps {
+				m.sweepAfter(sweepInterval)
+			}
+			if test.contended {
+				m.connect().do(set("/a", "0"))
+			}
 			c.send(slices.Repeat([]call{test.write}, test.sent)...)
 			if queued := c.conn.pending.len(); queued != test.queued || !c.paused || !c.conn.Silenced() {
 				t.Fatalf("%d are queued; paused: %v", queued, c.paused)

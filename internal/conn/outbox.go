@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/wire"
@@ -54,6 +55,8 @@ type segment struct {
 	sent   int     // what encode has given so far
 	size   int     // as counted in outbox.size
 	events int     // as counted in outbox.events
+	owned  int     // the memory that only this segment keeps alive
+	shared bool    // its size stands for memory of the tree's
 }
 
 // outbox is the one ordered queue of a connection's replies and events. Its
@@ -71,7 +74,10 @@ type outbox struct {
 	events, tailEvents int
 	// uncounted frames are not yet in the server's totals.
 	uncounted    Frames
-	listed       bool // in the hub's list of outboxes to flush
+	holdings     holdings
+	blockedAt    time.Duration
+	inPrompt     bool // it is in the hub's flushList of that name
+	inBroadcast  bool // likewise
 	writing      bool // someone has the turn to write, or waits for Drained
 	blocked      bool // the turn waits for Drained
 	drainedEarly bool // Drained came before its Write had returned
@@ -98,9 +104,13 @@ func (o *outbox) end(b []byte) {
 
 func (o *outbox) grow(b []byte) {
 	o.size.Add(int64(len(b) - len(o.tail.bytes)))
+	regrown := cap(b) != cap(o.tail.bytes)
 	if o.tail.bytes = b; len(b) >= segmentSize {
 		o.seal()
+	} else if !regrown {
+		return
 	}
+	o.settle()
 }
 
 // unlock drops what was added after the connection ended.
@@ -113,7 +123,9 @@ func (o *outbox) unlock() {
 
 func (o *outbox) seal() {
 	if o.tail != nil && len(o.tail.bytes) > 0 {
-		o.sealed = append(o.sealed, segment{bytes: o.tail.bytes, pooled: o.tail, size: len(o.tail.bytes), events: o.tailEvents})
+		b := o.tail.bytes
+		o.sealed = append(o.sealed, segment{bytes: b, pooled: o.tail, size: len(b), events: o.tailEvents, owned: cap(b)})
+		o.holdings.owned += cap(b)
 		o.tail, o.tailEvents = nil, 0
 	}
 }
@@ -122,21 +134,31 @@ func (o *outbox) push(s segment) {
 	o.seal()
 	o.sealed = append(o.sealed, s)
 	o.size.Add(int64(s.size))
+	if o.holdings.owned += s.owned; s.shared {
+		o.holdings.shared += s.size
+	}
 }
 
-// addEvent queues a live event and returns its size, unless too many are unread.
-func (o *outbox) addEvent(zxid wire.Zxid, event wire.EventType, path string) (size int, ok bool) {
-	b := o.begin()
-	if o.events > o.conn.hub.options.Limits.UnreadEvents.Value {
-		o.unlock()
-		return 0, false
+// addEvent queues a live event for the hub to flush, unless too many are unread.
+func (o *outbox) addEvent(frame []byte, broadcast bool) (ok bool) {
+	hub := o.conn.hub
+	list, listed := &hub.unflushed.prompt, &o.inPrompt
+	if broadcast {
+		list, listed = &hub.unflushed.broadcast, &o.inBroadcast
 	}
-	extended := wire.AppendEvent(b, zxid, event, path)
-	size = len(extended) - len(b)
-	o.events += size
-	o.tailEvents += size
-	o.end(extended)
-	return size, true
+	b := o.begin()
+	if o.events > hub.options.Limits.UnreadEvents.Value {
+		o.unlock()
+		return false
+	}
+	o.events += len(frame)
+	o.tailEvents += len(frame)
+	wasListed := *listed
+	*listed = true
+	if o.end(append(b, frame...)); !wasListed {
+		list.add(o)
+	}
+	return true
 }
 
 // addData queues the reply to a getData. The data must never change.
@@ -148,7 +170,7 @@ func (o *outbox) addData(xid wire.Xid, zxid wire.Zxid, data []byte, stat *wire.S
 	}
 	wire.AppendInt32(b[:start], int32(dataReplySize(data)))
 	o.grow(wire.AppendInt32(b, int32(len(data))))
-	o.push(segment{bytes: data, size: len(data)})
+	o.push(segment{bytes: data, size: len(data), shared: true})
 	o.tail = o.conn.hub.buffers.get()
 	o.grow(wire.AppendStat(o.tail.bytes, stat))
 	o.uncounted.add(wire.FramePrefixSize + dataReplySize(data))
@@ -157,23 +179,28 @@ func (o *outbox) addData(xid wire.Xid, zxid wire.Zxid, data []byte, stat *wire.S
 
 func dataReplySize(data []byte) int { return wire.ReplyHeaderSize + 4 + len(data) + wire.StatSize }
 
-// addEncoded queues the frame that encode appends: at once, if it is estimated to be small.
-func (o *outbox) addEncoded(estimate int, encode func([]byte) []byte) {
-	if estimate <= segmentSize && !o.full() {
-		o.end(encode(o.begin()))
-	} else {
-		o.addPromise(estimate, func() ([]byte, bool) { return encode(nil), false })
-	}
-}
-
-// addPromise only takes a frame's place now. It is encoded in its turn, away from every lock.
-func (o *outbox) addPromise(size int, encode encoder) {
+// addFrame queues a frame that was too long to encode under the lock. It keeps the bytes.
+func (o *outbox) addFrame(frame []byte) {
 	o.mu.Lock()
-	o.push(segment{encode: encode, size: size})
+	o.push(segment{bytes: frame, size: len(frame), owned: cap(frame)})
+	o.uncounted.add(len(frame))
 	o.unlock()
 }
 
-func (o *outbox) full() bool { return o.size.Load() >= o.conn.hub.outputLimit }
+// takesAtOnce reports whether a reply of this size should be encoded now, and not promised.
+func (o *outbox) takesAtOnce(size int) bool { return size <= segmentSize && !o.full() }
+
+// addPromise only takes the place of a frame of exactly this size. It is encoded in its turn, away from every lock.
+func (o *outbox) addPromise(size, owned int, encode encoder) {
+	o.mu.Lock()
+	o.push(segment{encode: encode, size: size, owned: owned, shared: true})
+	o.unlock()
+}
+
+func (o *outbox) full() bool {
+	size, hub := o.size.Load(), o.conn.hub
+	return size >= hub.outputLimit || size >= tightOutputLimit && hub.budget.tight()
+}
 
 // awaitRoom reports whether the queue is full. If so, input resumes once it is empty.
 func (o *outbox) awaitRoom() bool {
@@ -189,11 +216,11 @@ func (o *outbox) awaitRoom() bool {
 // flushSoon has the hub flush the queue once the applier has let go of its locks.
 func (o *outbox) flushSoon() {
 	o.mu.Lock()
-	listed := o.listed
-	o.listed = true
+	listed := o.inPrompt
+	o.inPrompt = true
 	o.mu.Unlock()
 	if !listed {
-		o.conn.hub.unflushed.add(o)
+		o.conn.hub.unflushed.prompt.add(o)
 	}
 }
 
@@ -207,8 +234,9 @@ func (o *outbox) finish() {
 // flush writes what is queued, unless someone is at it already. It never blocks.
 func (o *outbox) flush() {
 	o.mu.Lock()
-	o.listed = false
+	o.inPrompt, o.inBroadcast = false, false
 	if o.writing {
+		o.settle()
 		o.mu.Unlock()
 		return
 	}
@@ -223,13 +251,18 @@ func (o *outbox) drained() {
 		o.mu.Unlock()
 		return
 	}
-	o.blocked = false
+	o.blocked, o.holdings.inTransport, o.holdings.stuck = false, 0, false
 	o.writeAndUnlock()
 }
 
 // writeAndUnlock is called with the lock and the turn to write.
 func (o *outbox) writeAndUnlock() {
-	defer o.mu.Unlock()
+	o.write()
+	o.settle()
+	o.mu.Unlock()
+}
+
+func (o *outbox) write() {
 	c := o.conn
 	for writes := 0; !o.closed; writes++ {
 		if o.seal(); len(o.sealed) == 0 {
@@ -259,6 +292,7 @@ func (o *outbox) writeAndUnlock() {
 
 		if !drained {
 			if o.blocked = !o.drainedEarly; o.blocked {
+				o.blockedAt, o.holdings.inTransport = c.hub.now(), len(next.bytes)
 				return
 			}
 			o.drainedEarly = false
@@ -277,7 +311,7 @@ func (o *outbox) pop() segment {
 	next := o.sealed[0]
 	if len(next.bytes) > writeSize {
 		o.sealed[0].bytes, o.sealed[0].size = next.bytes[writeSize:], next.size-writeSize
-		next = segment{bytes: next.bytes[:writeSize], size: writeSize}
+		next = segment{bytes: next.bytes[:writeSize], size: writeSize, shared: next.shared}
 	} else if len(o.sealed) == 1 {
 		o.sealed = slices.Delete(o.sealed, 0, 1) // Keeps the slice, so that the usual flush allocates nothing.
 	} else {
@@ -286,10 +320,16 @@ func (o *outbox) pop() segment {
 	}
 	o.size.Add(int64(-next.size))
 	o.events -= next.events
+	if o.holdings.owned -= next.owned; next.shared {
+		o.holdings.shared -= next.size
+	}
 	return next
 }
 
 func (o *outbox) writeInBackground() {
+	turns := o.conn.hub.bulkTurns
+	turns <- struct{}{}
+	defer func() { <-turns }()
 	o.mu.Lock()
 	if !o.closed && o.sealed[0].encode != nil {
 		promised := o.sealed[0]
@@ -303,15 +343,17 @@ func (o *outbox) writeInBackground() {
 	o.writeAndUnlock()
 }
 
-// keepPromise puts a piece at the head of the queue. A promise of several has its exact size.
+// keepPromise puts a piece at the head of the queue.
 func (o *outbox) keepPromise(promised segment, piece []byte, more bool) {
-	o.sealed[0] = segment{bytes: piece, size: len(piece)}
+	o.sealed[0] = segment{bytes: piece, size: len(piece), owned: cap(piece)}
+	o.holdings.owned += cap(piece)
+	o.holdings.shared -= len(piece)
 	promised.size, promised.sent = promised.size-len(piece), promised.sent+len(piece)
 	if more {
 		o.sealed = slices.Insert(o.sealed, 1, promised)
 		return
 	}
-	o.size.Add(int64(-promised.size))
+	o.holdings.owned -= promised.owned
 	o.uncounted.add(promised.sent)
 }
 
@@ -337,4 +379,5 @@ func (o *outbox) close() {
 func (o *outbox) discard() {
 	o.sealed, o.tail, o.events, o.tailEvents = nil, nil, 0, 0
 	o.size.Store(0)
+	o.settle()
 }

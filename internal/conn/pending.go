@@ -35,6 +35,8 @@ type pendingQueue struct {
 	head, count int
 	bytes       int
 	syncs       int
+
+	writes, writeBytes int
 }
 
 func (q *pendingQueue) len() int { return q.count }
@@ -51,10 +53,7 @@ func (q *pendingQueue) push(p pendingRequest) {
 	}
 	*q.at(q.count) = p
 	q.count++
-	q.bytes += p.size
-	if p.op == wire.OpSync {
-		q.syncs++
-	}
+	q.tally(&p, 1)
 }
 
 func (q *pendingQueue) pop() pendingRequest {
@@ -63,18 +62,24 @@ func (q *pendingQueue) pop() pendingRequest {
 	head.body = nil
 	q.head++
 	q.count--
-	q.bytes -= p.size
-	if p.op == wire.OpSync {
-		q.syncs--
-	}
+	q.tally(&p, -1)
 	return p
+}
+
+func (q *pendingQueue) tally(p *pendingRequest, sign int) {
+	q.bytes += sign * p.size
+	if p.kind == pendingWrite {
+		q.writes, q.writeBytes = q.writes+sign, q.writeBytes+sign*p.size
+	} else if p.op == wire.OpSync {
+		q.syncs += sign
+	}
 }
 
 // enqueue reports false, and stalls, if the connection or the server has too
 // much pending. An empty queue takes any one request, so nobody is starved.
 func (c *Conn) enqueue(p pendingRequest) bool {
 	limits := &c.hub.options.Limits
-	if n := c.pending.len(); n > 0 && (n >= maxPending ||
+	if n := c.pending.len(); n > 0 && (n >= maxPending || p.kind == pendingWrite && c.hasFairShare() ||
 		c.pending.bytes+p.size > limits.BufferedBytes.Value ||
 		c.hub.inFlight.Load() > int64(limits.InFlightBytes.Value)) {
 		c.stallUntilPending(n / 2)
@@ -103,11 +108,14 @@ func (c *Conn) write(r *request) bool {
 	if c.pending.syncs > 0 {
 		return c.awaitIdle()
 	}
+	if c.awaitQuotaCounts(r) {
+		return false
+	}
 	identities := c.identities.Load().encoded
 	if !c.enqueue(pendingRequest{request: *r, kind: pendingWrite, size: len(r.body) + len(identities)}) {
 		return false
 	}
-	c.seq = prepare.NextSeq(c.seq)
+	c.seq, c.countedAhead = prepare.NextSeq(c.seq), false
 	c.forward(r.op, identities, r.body)
 	if r.op == wire.OpCloseSession {
 		c.phase = closing
@@ -173,7 +181,7 @@ func (c *Conn) sync(r *request) bool {
 
 // applied answers the write at the head of the queue, and the reads behind it,
 // before the applier goes on to the session's next write.
-func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome) (answered bool) {
+func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome, events int) (answered bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.phase == closed {
@@ -186,6 +194,7 @@ func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome) (answered bool) {
 	}
 	p := c.pending.pop()
 	c.noteEphemerals(txn)
+	c.noteFanOut(events)
 	c.out.end(prepare.AppendReply(c.out.begin(), p.xid, txn, outcomes))
 	if audit := c.hub.options.Audit; audit != nil {
 		audit.Write(c.auditClient(), txn, prepare.RequestPath(p.op, p.body))

@@ -37,22 +37,31 @@ func (c *Conn) access(node *tree.View, want wire.Perm) wire.Code {
 	return wire.OK
 }
 
-func (c *Conn) getData(r *request) {
+// viewAndWatch opens a getData or getChildren, or else answers it. Release the view if ok.
+func (c *Conn) viewAndWatch(r *request, kind watch.Kind) (node tree.View, path string, ok bool) {
 	path, watched, ok := watchedPath(r.body)
 	if !ok {
 		c.reply(r.xid, wire.ErrMarshalling)
-		return
+		return node, path, false
 	}
-	node := c.tree.View(path)
-	defer node.Release()
+	node = c.tree.View(path)
 	code := c.access(&node, wire.PermRead)
 	if code == wire.OK && watched {
-		code = c.watch(path, watch.Data)
+		code = c.watch(path, kind)
 	}
 	if code != wire.OK {
 		c.reply(r.xid, code)
+		node.Release()
+	}
+	return node, path, code == wire.OK
+}
+
+func (c *Conn) getData(r *request) {
+	node, path, ok := c.viewAndWatch(r, watch.Data)
+	if !ok {
 		return
 	}
+	defer node.Release()
 	data, stat := node.Data(), node.Stat()
 	c.out.addData(r.xid, c.tree.Applied(), data, &stat)
 	if size := dataReplySize(data); size > wire.DefaultMaxFrame {
@@ -153,16 +162,12 @@ func (c *Conn) getEphemerals(r request) bool {
 		return true
 	}
 	var paths []string
-	size := wire.ReplyHeaderSize
 	for _, path := range c.tree.Ephemerals(c.session) {
 		if strings.HasPrefix(path, prefix) {
-			paths, size = append(paths, path), size+4+len(path)
+			paths = append(paths, path)
 		}
 	}
-	zxid := c.tree.Applied()
-	c.out.addEncoded(size, func(b []byte) []byte {
-		b, start := wire.BeginReply(b, r.xid, zxid, wire.OK)
-		return c.endLargeFrame(wire.AppendStrings(b, paths), start, prefix)
-	})
+	frame, start := wire.BeginReply(nil, r.xid, c.tree.Applied(), wire.OK)
+	c.out.addFrame(c.endLargeFrame(wire.AppendStrings(frame, paths), start, prefix))
 	return true
 }

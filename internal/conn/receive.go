@@ -51,6 +51,8 @@ func (c *Conn) Receive(input []byte) (consumed int) {
 
 	c.submit()
 	c.recordBatch(c.stats.received-receivedBefore, consumed)
+	c.accountForInput(len(input) - consumed)
+	c.startJob()
 	if c.inputEnded && !stalled && c.phase != closing && c.awaitIdle() {
 		c.finishLocked()
 	}
@@ -69,7 +71,7 @@ func (c *Conn) step(input []byte) (consumed int, stall bool) {
 	switch {
 	case c.phase >= closing:
 		return len(input), false
-	case c.busy || c.phase == opening:
+	case c.job != nil || c.phase == opening:
 		c.holdInput()
 		return 0, true
 	case c.phase == greeting:
@@ -93,6 +95,9 @@ func (c *Conn) step(input []byte) (consumed int, stall bool) {
 	if size > c.hub.options.Limits.Frame.Value {
 		if consumed, admitted := c.admitLarge(input, size); !admitted {
 			return consumed, false
+		}
+		if c.awaitBudget() {
+			return 0, true
 		}
 	}
 	end := wire.FramePrefixSize + size
@@ -240,9 +245,9 @@ func (c *Conn) answerAlone(r request) {
 	case wire.OpWhoAmI:
 		c.whoAmI(r)
 	case wire.OpMultiRead:
-		c.runBySize(r, c.multiRead)
+		c.runInBackground(r, c.multiRead)
 	case wire.OpSetWatches, wire.OpSetWatches2:
-		c.runBySize(r, c.setWatches)
+		c.setWatches(r)
 	case wire.OpGetEphemerals:
 		c.runInBackground(r, c.getEphemerals)
 	case wire.OpGetAllChildrenNumber:
@@ -256,28 +261,6 @@ func (c *Conn) answerAlone(r request) {
 		c.endReply(wire.BeginReply(c.out.begin(), r.xid, -1, wire.ErrUnimplemented))
 		c.finishLocked()
 	}
-}
-
-// A job answers one request without Conn.mu, and reports whether the connection may go on.
-type job func(r request) (keepOpen bool)
-
-// runBySize keeps a job off the poller if its request is large.
-func (c *Conn) runBySize(r request, run job) {
-	const largeBody = 8 << 10
-	if len(r.body) > largeBody {
-		c.runInBackground(r, run)
-	} else if !run(r) {
-		c.finishLocked()
-	}
-}
-
-func (c *Conn) runInBackground(r request, run job) {
-	kept := request{xid: r.xid, op: r.op, body: append([]byte{}, r.body...)}
-	arrived := c.arrived
-	c.inBackground(func() bool {
-		defer c.logSlowJob(kept, arrived)
-		return run(kept)
-	})
 }
 
 // awaitIdle reports whether nothing is pending. If not, input resumes when that is so.

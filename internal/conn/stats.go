@@ -116,7 +116,7 @@ func (c *Conn) recordLatency(arrived time.Duration, reads, writes int64) {
 type incidents struct {
 	handshakes, resumes                 atomic.Int64
 	rejected, dropped, handshakeTimeout atomic.Int64
-	authFailed, oversized               atomic.Int64
+	authFailed, oversized, shed         atomic.Int64
 	ensembleMatches, ensembleMismatches atomic.Int64
 	eventBytes                          atomic.Int64
 }

@@ -39,8 +39,13 @@ func (h *Hub) sweep(conns []*Conn) {
 	h.forgetDeparted()
 	h.forgetStaleTrails()
 	h.expel(conns)
+	h.writers.sweep()
 	now := h.now()
 	for _, c := range conns {
+		c.out.noticeIfStuck(now)
+		if c.awaitsBudget.Load() && c.awaitsBudget.Swap(false) {
+			c.link.Resume()
+		}
 		listed := c.listed.Load()
 		if listed && c.readOnly {
 			if c.active.Swap(false) {

@@ -2,17 +2,22 @@ package conn
 
 import (
 	"github.com/zabra/zabra/internal/watch"
+	"github.com/zabra/zabra/internal/zookeeper/config"
 	"github.com/zabra/zabra/wire"
 )
 
-// watchesPerFreeze bounds how long a setWatches keeps the applier waiting.
-const watchesPerFreeze = 256
+// watchShareOfMemory gives all watches an eighth of a memory limit.
+const watchShareOfMemory = 8
 
 func (c *Conn) watch(path string, kind watch.Kind) wire.Code {
-	if c.watcher.Add(path, kind) {
+	switch limits := &c.hub.options.Limits; c.watcher.Add(path, kind) {
+	case watch.Added:
 		return wire.OK
+	case watch.WatcherFull:
+		c.logLimit(limits.Watches, "refusing a watch: the connection has too many")
+	case watch.TableFull:
+		c.log().Warn("refusing a watch: all watches together fill their share of the memory", "limit", limits.Memory, "raise", config.MemoryLimitKey)
 	}
-	c.logLimit(c.hub.options.Limits.Watches, "refusing a watch: the connection has too many")
 	return wire.ErrBadArguments
 }
 
@@ -84,93 +89,4 @@ func (c *Conn) checkWatches(r request) {
 		}
 		c.reply(r.xid, code)
 	})
-}
-
-// watchList is one of the lists of a setWatches, in their order on the wire.
-type watchList int
-
-const (
-	dataList watchList = iota
-	existList
-	childrenList
-	persistentList
-	recursiveList
-)
-
-// setWatches restores a reconnected client's watches, and fires those whose
-// nodes have changed since the zxid that it last saw.
-func (c *Conn) setWatches(r request) bool {
-	lastList := childrenList
-	if r.op == wire.OpSetWatches2 {
-		lastList = recursiveList
-	}
-	if !wellFormedWatchLists(r.body, lastList) {
-		c.reply(r.xid, wire.ErrMarshalling)
-		return true
-	}
-	d := wire.NewDecoder(r.body)
-	seen := wire.Zxid(d.Int64())
-	code := wire.OK
-	for list := dataList; list <= lastList; list++ {
-		for left, _ := d.Count(4); left > 0 && code == wire.OK; left -= watchesPerFreeze {
-			c.tree.Freeze(func() {
-				for i := 0; i < min(left, watchesPerFreeze) && code == wire.OK; i++ {
-					path, _ := d.BorrowText()
-					code = c.restoreWatch(list, path, seen)
-				}
-			})
-		}
-	}
-	if code != wire.OK {
-		return false // Clients ignore an error here, and would wait on watches that do not exist.
-	}
-	c.reply(r.xid, wire.OK)
-	return true
-}
-
-func wellFormedWatchLists(body []byte, lastList watchList) bool {
-	d := wire.NewDecoder(body)
-	d.Int64()
-	for range lastList + 1 {
-		n, null := d.Count(4)
-		for i := 0; i < n && !null; i++ {
-			_, null = d.BorrowText()
-		}
-		if null {
-			return false
-		}
-	}
-	return d.Err() == nil
-}
-
-func (c *Conn) restoreWatch(list watchList, path string, seen wire.Zxid) wire.Code {
-	switch list {
-	case persistentList:
-		return c.watch(path, watch.Persistent)
-	case recursiveList:
-		return c.watch(path, watch.Recursive)
-	}
-	node := c.tree.View(path)
-	defer node.Release()
-	var missed wire.EventType
-	switch exists := node.Exists(); {
-	case list == existList && exists:
-		missed = wire.EventCreated
-	case list == existList:
-		return c.watch(path, watch.Data)
-	case !exists:
-		missed = wire.EventDeleted
-	case list == dataList && node.Stat().Mzxid > seen:
-		missed = wire.EventDataChanged
-	case list == dataList:
-		return c.watch(path, watch.Data)
-	case node.Stat().Pzxid > seen:
-		missed = wire.EventChildrenChanged
-	default:
-		return c.watch(path, watch.Child)
-	}
-	if c.access(&node, wire.PermRead) != wire.ErrNoAuth {
-		c.out.end(wire.AppendEvent(c.out.begin(), -1, missed, path))
-	}
-	return wire.OK
 }

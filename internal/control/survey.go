@@ -64,7 +64,9 @@ type Row struct {
 
 // Heaviest sorts rows by load, and returns the first n.
 func Heaviest(rows []Row, n int) []Row {
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.weight(), a.weight()), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(rows, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(b.weight(), a.weight()), strings.Compare(a.Name, b.Name))
+	})
 	return rows[:min(n, len(rows))]
 }
 

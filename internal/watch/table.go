@@ -1,8 +1,11 @@
 package watch
 
 import (
+	"cmp"
 	"hash/maphash"
+	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zabra/zabra/internal/latency"
 	"github.com/zabra/zabra/wire"
@@ -16,8 +19,12 @@ type Table struct {
 	shards [shardCount]shard
 	// Recursive watches share one shard, since every change consults them all.
 	recursive shard
+	// used and limit are in the units of target.cost.
+	used  atomic.Int64
+	limit int64
 	// change numbers the calls of NodeChanged, which never overlap.
 	change uint64
+	frame  []byte // of that change's event; empty until someone is to hear it
 
 	firedMu sync.Mutex
 	fired   [wire.EventChildrenChanged + 1]latency.Tally
@@ -38,9 +45,9 @@ type audience struct {
 	members []*registration
 }
 
-// NewTable returns an empty table.
-func NewTable() *Table {
-	return &Table{seed: maphash.MakeSeed(), recursive: shard{pathLengths: make(map[int]int)}}
+// NewTable returns an empty table that takes about this many bytes at most; 0 is no bound.
+func NewTable(bytes int64) *Table {
+	return &Table{limit: cmp.Or(bytes/bytesPerWatch, math.MaxInt64), seed: maphash.MakeSeed(), recursive: shard{pathLengths: make(map[int]int)}}
 }
 
 func (t *Table) shardOf(path string, kind Kind) *shard {
@@ -89,18 +96,19 @@ func (s *shard) dismiss(path string, kind Kind) {
 }
 
 type change struct {
-	number uint64
-	zxid   wire.Zxid
-	event  wire.EventType
-	path   string
-	acl    []wire.ACL
-	fired  int64
+	table *Table
+	zxid  wire.Zxid
+	event wire.EventType
+	path  string
+	acl   []wire.ACL
+	fired int64
 }
 
 // NodeChanged fires the watches that match one change. Calls must not overlap.
 func (t *Table) NodeChanged(zxid wire.Zxid, event wire.EventType, path string, acl []wire.ACL) {
 	t.change++
-	c := change{t.change, zxid, event, path, acl, 0}
+	t.frame = t.frame[:0]
+	c := change{t, zxid, event, path, acl, 0}
 
 	s := t.shardOf(path, Data)
 	s.mu.Lock()
@@ -150,15 +158,19 @@ func (s *shard) fire(path string, kind Kind, c *change) {
 	if a == nil {
 		return
 	}
+	t := c.table
+	if len(t.frame) == 0 {
+		t.frame = wire.AppendEvent(t.frame, c.zxid, c.event, c.path)
+	}
 	for _, r := range a.members {
 		w := r.watcher
 		if kind.oneShot() {
 			w.forget(target{path, kind})
 		}
-		if w.lastChange != c.number {
-			w.lastChange = c.number
+		if w.lastChange != t.change {
+			w.lastChange = t.change
 			c.fired++
-			w.sink.Deliver(c.zxid, c.event, c.path, c.acl)
+			w.sink.Deliver(t.frame, c.acl, len(a.members))
 		}
 	}
 	if kind.oneShot() {

@@ -26,15 +26,31 @@ const (
 
 func (k Kind) oneShot() bool { return k == Data || k == Child }
 
-// Sink receives the events of one Watcher. The path is borrowed, and acl is
-// that of the node which the event names.
+// Sink receives the events of one Watcher. The frame is borrowed, acl is that
+// of the node which the event names, and audience counts those who share the watch.
 type Sink interface {
-	Deliver(zxid wire.Zxid, event wire.EventType, path string, acl []wire.ACL)
+	Deliver(frame []byte, acl []wire.ACL, audience int)
 }
 
 // pathBytesPerWatch is how much of a path one unit of a Watcher's limit pays
 // for, so that the limit bounds memory however long the paths are.
 const pathBytesPerWatch = 256
+
+// bytesPerWatch is about what one such unit takes.
+const bytesPerWatch = 320
+
+// assuredWatches is what any Watcher may hold in a full table, so that one cannot deprive the others.
+const assuredWatches = 1000
+
+// Outcome is the result of Add.
+type Outcome uint8
+
+// A watch that was set already counts as Added.
+const (
+	Added Outcome = iota
+	WatcherFull
+	TableFull
+)
 
 // Watcher is one connection's set of watches.
 type Watcher struct {
@@ -43,10 +59,10 @@ type Watcher struct {
 	// lastChange is the latest change delivered. Only Table.NodeChanged uses it.
 	lastChange uint64
 
-	mu     sync.Mutex // guards the rest
-	held   map[target]*registration
-	room   int
-	closed bool
+	mu          sync.Mutex // guards the rest
+	held        map[target]*registration
+	used, limit int
+	closed      bool
 }
 
 type target struct {
@@ -64,12 +80,11 @@ type registration struct {
 
 // NewWatcher returns an empty set that holds at most limit watches.
 func (t *Table) NewWatcher(sink Sink, limit int) *Watcher {
-	return &Watcher{table: t, sink: sink, room: limit}
+	return &Watcher{table: t, sink: sink, limit: limit}
 }
 
-// Add sets a watch, unless it is set already. It reports false at the limit.
-// The path is copied if it is kept.
-func (w *Watcher) Add(path string, kind Kind) bool {
+// Add sets a watch, unless it is set already. The path is copied if it is kept.
+func (w *Watcher) Add(path string, kind Kind) Outcome {
 	s := w.table.shardOf(path, kind)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,11 +92,13 @@ func (w *Watcher) Add(path string, kind Kind) bool {
 	defer w.mu.Unlock()
 
 	wanted := target{path, kind}
-	if w.closed || w.held[wanted] != nil {
-		return true
-	}
-	if w.room < wanted.cost() {
-		return false
+	switch used := w.used + wanted.cost(); {
+	case w.closed || w.held[wanted] != nil:
+		return Added
+	case used > w.limit:
+		return WatcherFull
+	case used > assuredWatches && w.table.used.Load() >= w.table.limit:
+		return TableFull
 	}
 	a := s.audiences[kind][path]
 	if a == nil {
@@ -93,8 +110,13 @@ func (w *Watcher) Add(path string, kind Kind) bool {
 		w.held = make(map[target]*registration)
 	}
 	w.held[target{a.path, kind}] = r
-	w.room -= wanted.cost()
-	return true
+	w.charge(wanted.cost())
+	return Added
+}
+
+func (w *Watcher) charge(cost int) {
+	w.used += cost
+	w.table.used.Add(int64(cost))
 }
 
 // Has reports whether the watch is set.
@@ -122,7 +144,7 @@ func (w *Watcher) forget(t target) *registration {
 	r := w.held[t]
 	if r != nil {
 		delete(w.held, t)
-		w.room += t.cost()
+		w.charge(-t.cost())
 	}
 	return r
 }
@@ -156,6 +178,7 @@ func (w *Watcher) Close() {
 	w.mu.Lock()
 	held := w.held
 	w.held, w.closed = nil, true
+	w.charge(-w.used)
 	w.mu.Unlock()
 	for t, r := range held {
 		s := w.table.shardOf(t.path, t.kind)

@@ -12,7 +12,9 @@ import (
 
 type recorder struct{ events []string }
 
-func (r *recorder) Deliver(_ wire.Zxid, event wire.EventType, path string, _ []wire.ACL) {
+func (r *recorder) Deliver(frame []byte, _ []wire.ACL, _ int) {
+	d := wire.NewDecoder(frame[wire.FramePrefixSize+wire.ReplyHeaderSize:])
+	event, _, path := wire.EventType(d.Int32()), d.Int32(), d.Text()
 	r.events = append(r.events, fmt.Sprint(event, " ", path))
 }
 
@@ -35,7 +37,7 @@ func TestWhatEachKindHears(t *testing.T) {
 		{Recursive, "/", nil},
 	} {
 		for event := created; event <= children; event++ {
-			table, sink := NewTable(), &recorder{}
+			table, sink := NewTable(0), &recorder{}
 			table.NewWatcher(sink, 1).Add("/a", test.kind)
 			table.NodeChanged(1, event, test.path, nil)
 			table.NodeChanged(2, event, test.path, nil)
@@ -51,7 +53,7 @@ func TestWhatEachKindHears(t *testing.T) {
 }
 
 func TestOneEventUsesUpEveryMatchingWatch(t *testing.T) {
-	table, sink := NewTable(), &recorder{}
+	table, sink := NewTable(0), &recorder{}
 	w := table.NewWatcher(sink, 10)
 	for kind := range kinds {
 		w.Add("/a", kind)
@@ -67,22 +69,23 @@ func TestOneEventUsesUpEveryMatchingWatch(t *testing.T) {
 }
 
 func TestLimitCountsLongPathsAndIsGivenBack(t *testing.T) {
-	table := NewTable()
+	table := NewTable(0)
 	w := table.NewWatcher(&recorder{}, 2)
-	if w.Add("/"+strings.Repeat("x", 2*pathBytesPerWatch), Data) {
+	adds := func(path string) bool { return w.Add(path, Data) == Added }
+	if adds("/" + strings.Repeat("x", 2*pathBytesPerWatch)) {
 		t.Error("a path worth three watches fits in two")
 	}
-	if !w.Add("/a", Data) || !w.Add("/b", Data) || !w.Add("/a", Data) || w.Add("/c", Data) {
+	if !adds("/a") || !adds("/b") || !adds("/a") || adds("/c") {
 		t.Errorf("want exactly /a and /b, got %v", w.List())
 	}
 	table.NodeChanged(1, wire.EventCreated, "/a", nil)
-	if !w.Remove("/b", Data) || !w.Add("/c", Data) || !w.Add("/d", Data) {
+	if !w.Remove("/b", Data) || !adds("/c") || !adds("/d") {
 		t.Error("firing and removing did not make room")
 	}
 }
 
 func TestClosedWatchersLeaveNothingAndSpareOthers(t *testing.T) {
-	table, stayer := NewTable(), &recorder{}
+	table, stayer := NewTable(0), &recorder{}
 	staying := table.NewWatcher(stayer, 1)
 	staying.Add("/p0", Persistent)
 	var leavers sync.WaitGroup
@@ -114,5 +117,24 @@ func TestClosedWatchersLeaveNothingAndSpareOthers(t *testing.T) {
 				t.Fatalf("left behind: %v %v", audiences, s.pathLengths)
 			}
 		}
+	}
+}
+
+func TestFullTableRefusesOnlyThoseWhoHoldMany(t *testing.T) {
+	const room = 3 * assuredWatches
+	table := NewTable(room * bytesPerWatch)
+	fill := func() *Watcher {
+		w := table.NewWatcher(&recorder{}, 10*room)
+		for w.Add(fmt.Sprint("/", w.Len()), Data) == Added {
+		}
+		return w
+	}
+	greedy, bystander := fill(), fill()
+	if greedy.Len() != room || bystander.Len() != assuredWatches || greedy.Add("/more", Data) != TableFull {
+		t.Errorf("they hold %d and %d", greedy.Len(), bystander.Len())
+	}
+	greedy.Close()
+	if got := fill().Len(); got != room-assuredWatches {
+		t.Errorf("closing made room for %d", got)
 	}
 }

@@ -115,7 +115,7 @@ type Limits struct {
 	Handshake, SlowRequest             Limit[time.Duration]
 	// These four are for each connection.
 	BufferedBytes, UnreadEvents, Watches, Identities Limit[int]
-	InFlightBytes                                    Limit[int]
+	InFlightBytes, OutputBytes                       Limit[int]
 	// Memory is what the whole server may use; 0 is no bound.
 	Memory int64
 }

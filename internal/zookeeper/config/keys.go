@@ -124,6 +124,7 @@ func (l *loader) limitKeys() []key {
 		limit(&s.Watches, "zabra.connection.maxWatches", "10000000", count, "Watches of one connection."),
 		limit(&s.Identities, "zabra.connection.maxIdentities", "256", count, "Identities of one connection."),
 		limit(&s.InFlightBytes, "zabra.maxInFlightBytes", "32MiB", bytes, "Unanswered writes of all connections. Beyond it clients are slowed."),
+		limit(&s.OutputBytes, "zabra.maxOutputBytes", "192MiB", bytes, "Unread output and incomplete requests of all connections: see [limits.md](limits.md#output). At most a quarter of `zabra.memoryLimit` is used."),
 		row(MemoryLimitKey, "0", size(&s.Memory, 1, 0, pib), "The memory that the server may use; 0 is no limit. The tree gets [a part of it](limits.md#memory), and beyond that writes that grow it are refused.").
 			byDefault("`GOMEMLIMIT` or the container's limit, whichever is less; embedded, none"),
 	}
