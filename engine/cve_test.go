@@ -25,7 +25,7 @@ func TestRecursiveWatchNamesNoUnreadableChild(t *testing.T) {
 
 // CVE-2024-51504
 func TestNoHeaderGivesACallerItsAddress(t *testing.T) {
-	const claimed = "192.0.2.7"
+	const claimed = "127.0.0.7" // A caller from farther away would be refused for that alone.
 	for allowed, want := range map[string]int{claimed: http.StatusForbidden, "127.0.0.1": http.StatusOK} {
 		s := start(t, withAdmin())
 		s.connect().do(testbed.SetACL("/", []wire.ACL{{Perms: wire.PermAll, Scheme: "ip", ID: allowed}}, wire.AnyVersion))

@@ -83,6 +83,8 @@ func TestSettingsMeanWhatTheyDoInZooKeeper(t *testing.T) {
 		{"-Djute.maxbuffer=#fffff", "Limits.Frame.Value", 1048575, ""},
 		{"clientPortAddress=", "Clients.Addr", "127.0.0.1:2181", "loopback"},
 		{"admin.serverAddress=", "Admin.Addr", "127.0.0.1:8080", "loopback"},
+		{"-Djava.net.preferIPv4Stack=true", "Clients.Addr", "0.0.0.0:2181", "takes IPv6 too"},
+		{"letAnySaslUserDoX=anyone", "SASL.SharedID", "anyone", "every SASL user"},
 		{"ssl.clientAuth=", "Clients.TLS.ClientAuth", "need", ""},
 		{withTLS + "ssl.protocol=TLSv1.3", "Clients.TLS.EnabledProtocols", []string{"TLSv1.3"}, "shuts out TLS 1.2"},
 

@@ -154,6 +154,9 @@ func isSingleIP(host string) bool {
 
 func (l *loader) settleAuth() error {
 	a, s, p := &l.Auth, &l.SASL, &l.PeerSASL
+	if s.SharedID != "" {
+		l.warn("letAnySaslUserDoX gives every SASL user what ACLs give to %.100q, as in ZooKeeper", s.SharedID)
+	}
 	a.X509 = a.X509 || l.Clients.UsesTLS()
 	switch {
 	case s.Required:
