@@ -13,6 +13,21 @@ func (t *Tree) Prefetch(paths []string) { t.prefetch(paths, true) }
 // PrefetchForPeek is Prefetch without locks. Like Peek, it must not overlap Apply.
 func (t *Tree) PrefetchForPeek(paths []string) { t.prefetch(paths, false) }
 
+// PrefetchTxns is PrefetchForPeek for the nodes that these transactions change.
+func (t *Tree) PrefetchTxns(txns []Txn) {
+	const most = 8 * PrefetchWidth // More would push the first out of the cache again.
+	paths, taken := make([]string, 0, PrefetchWidth), 0
+	for i := range txns {
+		for j := 0; j < len(txns[i].Effects) && taken < most; j, taken = j+1, taken+1 {
+			if paths = append(paths, txns[i].Effects[j].Path); len(paths) == PrefetchWidth {
+				t.prefetch(paths, false)
+				paths = paths[:0]
+			}
+		}
+	}
+	t.prefetch(paths, false)
+}
+
 // A lookup is a chain of four cache misses: shard, bucket, node, path. Taking
 // each link for many paths at once lets the processor wait for them together.
 func (t *Tree) prefetch(paths []string, lock bool) {

@@ -1,6 +1,10 @@
 package tree
 
-import "math/bits"
+import (
+	"math/bits"
+	"runtime"
+	"slices"
+)
 
 // table is one shard's hash table from path to node. A built-in map would take
 // three times the memory, hold a second pointer for each node, and never shrink.
@@ -120,11 +124,30 @@ func (t *table) resize(h *hasher, room int) {
 	}
 	old := t.buckets
 	t.buckets = make([]bucket, size)
-	for i := range old {
-		for _, n := range &old[i].nodes {
-			if n != nil {
-				t.place(h.hash(n.path()), n)
+	for group := range slices.Chunk(old, PrefetchWidth/2) {
+		// Each path is two cache misses away. Short loops let the processor wait for many together.
+		var nodes [PrefetchWidth / 2 * len(bucket{}.nodes)]*node
+		var paths [len(nodes)]string
+		count := 0
+		for i := range group {
+			for _, n := range &group[i].nodes {
+				if n != nil {
+					nodes[count], paths[count] = n, n.path()
+					count++
+				}
 			}
 		}
+		touch(paths[:count])
+		for i, path := range paths[:count] {
+			t.place(h.hash(path), nodes[i])
+		}
 	}
+}
+
+func touch(paths []string) {
+	var sum byte
+	for _, path := range paths {
+		sum += path[0]
+	}
+	runtime.KeepAlive(sum) // or the compiler would drop the loads
 }

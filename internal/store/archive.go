@@ -104,7 +104,7 @@ func (r *replay) addThrough(b txnlog.Batch, z wire.Zxid) (err error) {
 	if b.Last > z {
 		rest := b.Payload
 		for zxid := b.First; zxid <= z; zxid++ {
-			if rest, err = tree.DecodeTxn(rest, zxid, &r.txn); err != nil {
+			if rest, err = tree.DecodeTxn(rest, zxid, &r.group[0]); err != nil {
 				return fmt.Errorf("%w %v: %w", errUnusable, zxid, err)
 			}
 		}
@@ -116,9 +116,9 @@ func (r *replay) addThrough(b txnlog.Batch, z wire.Zxid) (err error) {
 // Transactions visits in order those in the log that are later than after. Each
 // is valid only during its visit. An error from visit ends the walk.
 func (a *Archive) Transactions(after wire.Zxid, visit func(*tree.Txn) error) error {
-	var txn tree.Txn
+	var group txnGroup
 	return eachBatch(a.Log(), max(after, a.Log().Base()), everything, func(b txnlog.Batch) error {
-		return eachTxn(b, &txn, func(txn *tree.Txn) error {
+		return group.each(b, nil, func(txn *tree.Txn) error {
 			if txn.Zxid <= after {
 				return nil
 			}

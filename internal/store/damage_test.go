@@ -174,7 +174,7 @@ func TestAMisfitIsSkippedAlikeLiveAndInReplay(t *testing.T) {
 	spanning := s.BeginSnapshot(s.tree)
 	b := txnlog.Batch{First: 1, Last: 3, Payload: slices.Concat(createTxn("/a", []byte("first")), createTxn("/a", []byte("second")), createTxn("/b", nil))}
 	check(s.Log().Append(b, b.Last))
-	check(eachTxn(b, new(tree.Txn), func(txn *tree.Txn) error { _, _ = s.tree.TryApply(txn); return nil }))
+	check(new(txnGroup).each(b, nil, func(txn *tree.Txn) error { _, _ = s.tree.TryApply(txn); return nil }))
 	if err := spanning.Run(context.Background()); !errors.Is(err, ErrSpansMisfit) {
 		t.Errorf("a snapshot that would replay the misfit: %v", err)
 	}

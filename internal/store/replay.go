@@ -25,7 +25,7 @@ type replay struct {
 	committed  wire.Zxid    // a batch that begins after this, and after end, is tail
 	until      wire.Zxid    // later transactions are ignored
 	reached    wire.Zxid
-	txn        tree.Txn
+	group      txnGroup
 }
 
 func newReplay(o Options) *replay {
@@ -55,7 +55,13 @@ func (r *replay) add(b txnlog.Batch) error {
 		return nil
 	}
 	r.ReplayedBytes += int64(len(b.Payload))
-	return eachTxn(b, &r.txn, r.apply)
+	return r.group.each(b, r.prefetch, r.apply)
+}
+
+func (r *replay) prefetch(txns []tree.Txn) {
+	if r.Tree != nil {
+		r.Tree.PrefetchTxns(txns)
+	}
 }
 
 func (r *replay) apply(txn *tree.Txn) error {
@@ -96,16 +102,32 @@ func (r *replay) finish() (err error) {
 // result does not keep the replay's buffers alive.
 func (r *replay) result() *Recovered { return new(r.Recovered) }
 
-// eachTxn decodes a batch's transactions into txn, one after another.
-func eachTxn(b txnlog.Batch, txn *tree.Txn, visit func(*tree.Txn) error) error {
+// txnGroup is room for the transactions whose nodes are prefetched together.
+type txnGroup [tree.PrefetchWidth]tree.Txn
+
+// each visits a batch's transactions, and shows each group to ready, if there is one, first.
+func (g *txnGroup) each(b txnlog.Batch, ready func([]tree.Txn), visit func(*tree.Txn) error) error {
 	rest := b.Payload
-	for i := range b.Last - b.First + 1 {
-		var err error
-		if rest, err = tree.DecodeTxn(rest, b.First+i, txn); err != nil {
-			return fmt.Errorf("%w transaction %v: %w", errUnusable, b.First+i, err)
+	for z := b.First; z <= b.Last; z += tree.PrefetchWidth {
+		txns := g[:min(b.Last-z+1, tree.PrefetchWidth)]
+		var undecodable error
+		for i := range txns {
+			var err error
+			if rest, err = tree.DecodeTxn(rest, z+wire.Zxid(i), &txns[i]); err != nil {
+				txns, undecodable = txns[:i], fmt.Errorf("%w transaction %v: %w", errUnusable, z+wire.Zxid(i), err)
+				break
+			}
 		}
-		if err := visit(txn); err != nil {
-			return err
+		if ready != nil {
+			ready(txns)
+		}
+		for i := range txns {
+			if err := visit(&txns[i]); err != nil {
+				return err
+			}
+		}
+		if undecodable != nil {
+			return undecodable
 		}
 	}
 	if len(rest) > 0 {

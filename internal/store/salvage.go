@@ -149,7 +149,7 @@ func (c holdings) choose(name string) (kept, error) {
 // Transactions visits in order each one that is intact, and each gap. A
 // transaction is valid only during its visit. An error from visit ends the walk.
 func (s *Salvaged) Transactions(visit func(*tree.Txn) error, gap func(Gap)) error {
-	var txn tree.Txn
+	var group txnGroup
 	reached := s.remains.base()
 	for _, remnant := range s.remains.Batches {
 		b, err := remnant.Read()
@@ -162,7 +162,7 @@ func (s *Salvaged) Transactions(visit func(*tree.Txn) error, gap func(Gap)) erro
 			gap(Gap{After: reached, Through: before(remnant)})
 		}
 		reached = before(remnant)
-		err = eachTxn(b, &txn, func(txn *tree.Txn) error {
+		err = group.each(b, nil, func(txn *tree.Txn) error {
 			reached = txn.Zxid
 			return visit(txn)
 		})

@@ -111,13 +111,7 @@ func (m *Machine) Apply(b txnlog.Batch) error {
 }
 
 func (m *Machine) applyGroup(group []tree.Txn) {
-	paths := make([]string, 0, tree.PrefetchWidth)
-	for i := range group {
-		if effects := group[i].Effects; len(effects) > 0 {
-			paths = append(paths, effects[0].Path)
-		}
-	}
-	m.tree.PrefetchForPeek(paths)
+	m.tree.PrefetchTxns(group)
 	for i := range group {
 		txn := &group[i]
 		outcomes, err := m.tree.TryApply(txn)
