@@ -93,13 +93,14 @@ func newLogger(settings config.Log) *slog.Logger {
 func serve(c engine.Config, settings *config.Config) error {
 	prepareRuntime(c.Logger, settings.Limits.Memory, settings.Admin.Pprof)
 	rotations := hangUps()
+	collector := paceCollector(startingPercent)
 	server, err := engine.Start(c)
 	if err != nil {
 		return err
 	}
 	go reopenAuditLog(server, rotations, c.Logger)
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	paceCollector()
+	collector.switchTo(collectorPercent)
 	select {
 	case <-ctx.Done():
 		c.Logger.Info("stopping", "cause", context.Cause(ctx))

@@ -38,6 +38,8 @@ type node struct {
 	parent  *node
 	dropped bool
 	mayDrop bool // replay may drop this node of the snapshot, or one above it
+	// mayChange covers its children too, and spares most of them a cache miss in the filter.
+	mayChange bool
 }
 
 func (n *node) alive() bool {
@@ -90,6 +92,7 @@ func (s *state) receive(stored *tree.Node, isLeaf bool) bool {
 	if n == nil {
 		return false
 	}
+	n.mayChange = s.survey.changed.mayHold(n.Path)
 	n.mayDrop = n.Kind == tree.Ephemeral || s.survey.replaced.mayHold(n.Path) || n.parent != nil && n.parent.mayDrop
 	return true
 }
@@ -97,10 +100,14 @@ func (s *state) receive(stored *tree.Node, isLeaf bool) bool {
 // settle gives a leaf to the loader, if replay will not need it. One that is
 // faulty is left for finish to report, since the log may yet remove it.
 func (s *state) settle(leaf *tree.Node) bool {
-	if leaf.Kind == tree.Ephemeral || leaf.ACL == nil || s.survey.changed.mayHold(leaf.Path) {
+	if leaf.Kind == tree.Ephemeral || leaf.ACL == nil {
 		return false
 	}
-	if parent := s.find(tree.Parent(leaf.Path)); parent == nil || parent.mayDrop || s.loader.PutNode(*leaf) != nil {
+	parent := s.find(tree.Parent(leaf.Path))
+	if parent == nil || parent.mayDrop || parent.mayChange && s.survey.changed.mayHold(leaf.Path) {
+		return false
+	}
+	if s.loader.PutNode(*leaf) != nil {
 		return false
 	}
 	if s.survey.mayHaveGap {

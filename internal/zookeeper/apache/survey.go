@@ -13,7 +13,7 @@ import (
 // nodes are left alone, and can then go straight into the tree, in half the time
 // and memory. The zero value is that of an empty log.
 type survey struct {
-	// changed has the nodes whose fields may change, and replaced those whose subtrees may go.
+	// changed has the nodes whose fields may change, and their parents. replaced has those whose subtrees may go.
 	changed, replaced pathFilter
 	last              wire.Zxid
 	// mayHaveGap says that the log crosses an epoch, whose end zxids cannot show to be missing.
@@ -45,9 +45,11 @@ func (v *survey) note(txn *Txn) {
 	v.last, v.lastDigest = txn.Zxid, txn.digest
 	for i := range txn.Changes {
 		c := &txn.Changes[i]
+		parent := tree.Parent(c.Path)
 		v.changed.add(c.Path)
+		v.changed.add(parent)
 		if c.Op == wire.OpCreate || c.Op == wire.OpDelete {
-			v.changed.add(tree.Parent(c.Path))
+			v.changed.add(tree.Parent(parent))
 			v.replaced.add(c.Path)
 		}
 	}

@@ -20,6 +20,17 @@ func TestLeafGoesWithAnAncestorThatTheLogReplaces(t *testing.T) {
 	}
 }
 
+func TestLoneChangeReachesADeepLeaf(t *testing.T) {
+	steps := []step{create("/a", "", false, 1), create("/a/b", "", false, 1), create("/a/b/c", "", false, 1)}
+	for _, last := range []step{setData("/a/b/c", "new", 1), create("/a/b/c/d", "", false, 1), remove("/a/b/c")} {
+		log := logOf(1, append(steps[:3:3], last)...)
+		got, want := files{"snapshot.3": snapshotAfter(t, steps...), "log.1": log}.load(t), files{"log.1": log}.load(t)
+		if describe(got) != describe(want) {
+			t.Errorf("got\n%s\nwant\n%s", describe(got), describe(want))
+		}
+	}
+}
+
 func TestWideTreeIsTheSameFromSnapshotAndLog(t *testing.T) {
 	steps := []step{openSession(), create("/large", strings.Repeat("x", 3*streamWindow), false, 1), create("/p", "", false, 2)}
 	for i := range int32(12_000) {
