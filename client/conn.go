@@ -47,11 +47,12 @@ type conn struct {
 	// the server's own clock for the session cannot have started before that.
 	lease time.Duration
 
-	mu       sync.Mutex // guards the rest
-	unsent   []byte
-	room     chan struct{} // made by a sender that waits, closed when unsent is taken
-	xid      wire.Xid
-	lastSent time.Duration
+	mu     sync.Mutex // guards the rest
+	unsent []byte
+	room   chan struct{} // made by a sender that waits, closed when unsent is taken
+	xid    wire.Xid
+	// provedAt is when the newest ping, or the newest request that has been answered, was sent.
+	provedAt time.Duration
 	// Calls that await their replies. ZooKeeper answers auth out of turn.
 	ordered, auths, pings callQueue
 }
@@ -137,8 +138,8 @@ func (cn *conn) enqueue(call *call) error {
 	}
 	cn.unsent = wire.EndFrame(b, start)
 	cn.queueFor(call.xid).push(call)
-	if call.renewsSession() {
-		cn.lastSent = call.sent
+	if call.op == wire.OpPing {
+		cn.provedAt = call.sent
 	}
 	if start == 0 {
 		cn.wakeWriter()
@@ -199,10 +200,11 @@ func (cn *conn) writeLoop() {
 	}
 }
 
-// pingIfIdle returns the time until it should be called again.
+// pingIfIdle returns the time until it should be called again. Requests that wait
+// for their answers, as under a server's limit, prove nothing, so it pings then too.
 func (cn *conn) pingIfIdle() time.Duration {
 	cn.mu.Lock()
-	wait := cn.lastSent + cn.timeout/3 - cn.now()
+	wait := cn.provedAt + cn.timeout/3 - cn.now()
 	cn.mu.Unlock()
 	if wait > 0 {
 		return wait

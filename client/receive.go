@@ -81,6 +81,11 @@ func (cn *conn) receive() error {
 		return cn.receiveEvent(&d, zxid)
 	}
 	call := cn.claim(xid)
+	if call == nil && xid == wire.XidPing {
+		// A Zabra whose limit keeps it from reading our pings sends this, and only while the session has time.
+		cn.renewLease(cn.now())
+		return nil
+	}
 	if call == nil {
 		return fmt.Errorf("%w: xid %d is out of turn", ErrMalformedReply, xid)
 	}
@@ -99,7 +104,11 @@ func (cn *conn) claim(xid wire.Xid) *call {
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
 	if queue := cn.queueFor(xid); queue.first != nil && queue.first.xid == xid {
-		return queue.pop()
+		call := queue.pop()
+		if call.renewsSession() {
+			cn.provedAt = max(cn.provedAt, call.sent)
+		}
+		return call
 	}
 	return nil
 }
