@@ -22,7 +22,7 @@ func (s *Server) buildFrontEnd() error {
 	}
 	s.hub = conn.NewHub(s.hubOptions())
 	s.monitor = admin.NewMonitor(admin.Server{
-		Config: s.config, Logger: s.logger, Hub: s.hub, Replica: s.replica,
+		Config: s.config, Logger: s.logger, Hub: s.hub, Replica: s.replica, Audit: s.audit,
 		Schemes: s.security.schemes, ClientTLS: s.security.clientTLS, ClientAddrs: s.ports.addrs,
 		StoreOptions: s.storeOptions(), Restore: s.restore,
 	})

@@ -77,7 +77,7 @@ func (s *Server) replicaOptions() replica.Options {
 		ID: c.Ensemble.ID, Members: c.Ensemble.Members,
 		Reconfig: c.Ensemble.Reconfig, MinVoters: c.Ensemble.MinVoters, ForceVote: c.Ensemble.ForceVote,
 		MaxLevel: c.Ensemble.MaxLevel, Leases: s.leases,
-		Clients: clients{s.hub, s}, Store: s.storeOptions(), Logger: s.logger, Hooks: hooks,
+		Clients: clients{s.hub, s}, Store: s.storeOptions(), Logger: s.logger, Hooks: hooks, Answer: s.monitor.Answer,
 		Prepare: prepare.Options{
 			Auth: s.security.schemes, TTL: c.Nodes.TTL, EnforceQuota: c.Nodes.EnforceQuota,
 			MaxNeverUsed: c.Nodes.ReapUnusedAfter, Logger: s.logger,

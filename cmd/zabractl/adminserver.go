@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,8 +46,40 @@ func (s *adminServer) commandURL(command string) string {
 	return base + "/" + command
 }
 
-// call runs a command with the first of --auth, or else as our address. The caller closes the body.
+// call runs a command that streams, or whose answer is of no interest. The caller closes the body.
 func (s *adminServer) call(ctx context.Context, method, command string) (io.ReadCloser, error) {
+	response, err := s.send(ctx, method, command)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := readAnswer(response); err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// report runs a command, and decodes its answer.
+func (s *adminServer) report(ctx context.Context, method, command string, query url.Values, into any) error {
+	const patience = 20 * time.Second // The server has less with its peers.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	response, err := s.send(ctx, method, command+"?"+query.Encode())
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		return fmt.Errorf("%w: the admin port has been silent for %v; try another member's", client.ErrNoServer, patience)
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	answer, err := readAnswer(response)
+	if err == nil && json.Unmarshal(answer, into) != nil {
+		return fmt.Errorf("%s is not Zabra's admin port; see --admin", response.Request.URL.Host)
+	}
+	return err
+}
+
+// send presents the first of --auth, or else our address.
+func (s *adminServer) send(ctx context.Context, method, command string) (*http.Response, error) {
 	options := &client.Options{}
 	if err := s.app.settings.apply(options); err != nil {
 		return nil, err
@@ -64,28 +99,30 @@ func (s *adminServer) call(ctx context.Context, method, command string) (io.Read
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w at the admin port %s: %w", client.ErrNoServer, request.URL.Host, err))
 	}
-	if err := refusal(response); err != nil {
-		_ = response.Body.Close()
-		return nil, err
-	}
-	return response.Body, nil
+	return response, nil
 }
 
-// refusal reads a JSON answer, since the AdminServer sends some errors with status 200.
-func refusal(response *http.Response) error {
+// readAnswer reads the body if it is JSON, since the AdminServer sends some errors with status 200.
+func readAnswer(response *http.Response) (answer json.RawMessage, err error) {
+	const longest = 64 << 20
 	var result struct{ Error string }
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
-		if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&result); err != nil {
-			return fmt.Errorf("the admin port's answer is malformed: %w", err)
+		if err = json.NewDecoder(io.LimitReader(response.Body, longest)).Decode(&answer); err == nil {
+			err = json.Unmarshal(answer, &result)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the admin port's answer is malformed: %w", err)
 		}
 	}
-	switch {
+	switch asked := response.Request.URL; {
 	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%w: %s; see --auth", client.ErrNoAuth, result.Error)
+		return nil, fmt.Errorf("%w: %s; see --auth", client.ErrNoAuth, result.Error)
+	case response.StatusCode == http.StatusBadRequest && result.Error != "":
+		return nil, usagef("%s", result.Error)
 	case response.StatusCode != http.StatusOK, result.Error != "":
-		return fmt.Errorf("%s: %s", response.Request.URL.Redacted(), cmp.Or(result.Error, response.Status))
+		return nil, fmt.Errorf("%s://%s%s: %s", asked.Scheme, asked.Host, asked.Path, cmp.Or(result.Error, response.Status))
 	}
-	return nil
+	return answer, nil
 }
 
 func (a *app) transferLeaderCommand() *cobra.Command {

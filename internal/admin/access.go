@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -75,15 +74,8 @@ func (m *Monitor) couldConnect(peer auth.Peer) bool {
 }
 
 // authorizeOperator asks for what ZooKeeper's snapshot command does: credentials
-// that have every permission on the root.
-func (m *Monitor) authorizeOperator(c *call, command string, wanted reach) (err error) {
-	defer func() {
-		if err != nil {
-			m.refusals.Do(func() {
-				m.server.Logger.Warn("refusing a command", "command", command, "client", c.r.RemoteAddr, "cause", err)
-			})
-		}
-	}()
+// that have every permission on the root. It notes who the caller is.
+func (m *Monitor) authorizeOperator(c *call, wanted reach) error {
 	if isFromBrowser(c.r) || isRebound(c.r) {
 		return failure(http.StatusForbidden, "this command is not for browsers")
 	}
@@ -94,15 +86,31 @@ func (m *Monitor) authorizeOperator(c *call, command string, wanted reach) (err 
 	if err != nil {
 		return err
 	}
-	if !v.ownsRoot() {
+	if c.identities = v.identities; !v.ownsRoot() {
 		return failure(http.StatusForbidden, "this command needs every permission on /")
 	}
-	if err := m.checkReach(c.r, v, wanted); err != nil {
-		return err
-	}
-	m.server.Logger.Info("an operator asks for a command", "command", command, "client", c.r.RemoteAddr, "user", fmt.Sprintf("%.512s", auth.Names(v.identities)))
-	return nil
+	return m.checkReach(c.r, v, wanted)
 }
+
+// onlooker is a caller who asks about the ensemble's clients.
+type onlooker struct {
+	*viewer
+	// isOperator is for one who may stop clients, and so may see their identities and all their paths.
+	isOperator bool
+}
+
+func (m *Monitor) identifyOnlooker(r *http.Request) (*onlooker, error) {
+	if site := r.Header.Get("Sec-Fetch-Site"); isRebound(r) || site == "cross-site" || site == "same-site" {
+		return nil, failure(http.StatusForbidden, "this is not for the pages of other sites")
+	}
+	v, err := m.identify(r)
+	if err != nil {
+		return nil, err
+	}
+	return &onlooker{v, m.authorizeOperator(&call{r: r}, stopsClients) == nil}, nil
+}
+
+func (o *onlooker) sees(path string) bool { return o.isOperator || o.maySee(path) }
 
 func (v *viewer) ownsRoot() bool {
 	root := v.tree.View("/")

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zabra/zabra/internal/auth"
 )
 
 // command is one of the AdminServer's.
@@ -30,6 +32,8 @@ type call struct {
 	*view
 	w http.ResponseWriter
 	r *http.Request
+	// identities are the caller's, once a guarded command has checked them.
+	identities []auth.Identity
 }
 
 // statusError is a failure with an HTTP status. As in ZooKeeper, any other is sent with 200.
@@ -90,7 +94,7 @@ func (m *Monitor) commands() []command {
 }
 
 func (m *Monitor) routeCommands(mux *http.ServeMux) {
-	base, commands := m.server.Config.Admin.CommandURL, m.commands()
+	base, commands := m.server.Config.Admin.CommandURL, append(m.commands(), m.controlCommands()...)
 	index := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		for _, c := range slices.SortedFunc(slices.Values(commands), func(a, b command) int { return strings.Compare(a.names[0], b.names[0]) }) {
@@ -106,7 +110,7 @@ func (m *Monitor) routeCommands(mux *http.ServeMux) {
 			writeResult(w, name, nil, errors.New("Unknown command: "+name))
 			return
 		}
-		result, err := m.runCommand(&commands[i], &call{m.view(), w, r})
+		result, err := m.runCommand(&commands[i], &call{view: m.view(), w: w, r: r})
 		if !errors.Is(err, errStreamed) {
 			writeResult(w, commands[i].names[0], result, err)
 		}
@@ -120,9 +124,11 @@ func (m *Monitor) runCommand(command *command, c *call) (fields, error) {
 		return nil, failure(http.StatusMethodNotAllowed, "this command takes POST")
 	}
 	if command.guarded {
-		if err := m.authorizeOperator(c, command.names[0], command.reach); err != nil {
+		if err := m.authorizeOperator(c, command.reach); err != nil {
+			m.logRefusal(c, command, err)
 			return nil, err
 		}
+		m.logAdmission(c, command)
 	}
 	if command.anytime || c.serves() {
 		return command.run(c)

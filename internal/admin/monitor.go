@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/auth/tlsconf"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/latency"
@@ -32,6 +33,7 @@ type Server struct {
 	Hub     *conn.Hub
 	Replica func() *replica.Replica
 	Schemes *auth.Registry
+	Audit   *audit.Log // nil if it is off
 	// ClientTLS is nil unless a client port speaks TLS.
 	ClientTLS *tlsconf.Source
 	// ClientAddrs gives nil for a listener that is off.
@@ -52,6 +54,7 @@ const (
 type Monitor struct {
 	server    Server
 	started   time.Time
+	running   atomic.Bool // Start has been called
 	traceMask atomic.Int64
 	refusals  rate.Sometimes
 
@@ -100,6 +103,8 @@ func NewMonitor(server Server) *Monitor {
 // Start is called once the server has recovered its data, which took this long.
 func (m *Monitor) Start(recovery time.Duration) {
 	m.recovery.record(recovery)
+	m.running.Store(true)
+	m.jobs.Go(m.dropLapsedBans)
 	m.jobs.Go(m.watchDisks)
 }
 

@@ -1,20 +1,25 @@
 package admin
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
+	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/auth/audit"
+	"github.com/zabra/zabra/internal/control"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
-// reach is how much of the tree a guarded command gets at.
+// reach is how much a guarded command gets at.
 type reach int
 
 const (
 	noNodes reach = iota
 	copiesTree
 	replacesTree
+	stopsClients
 )
 
 // forwardingHeaders are added by proxies, whose own address says nothing of the caller's.
@@ -30,6 +35,13 @@ func (m *Monitor) trustsAsLocal(r *http.Request) bool {
 func (m *Monitor) checkReach(r *http.Request, v *viewer, wanted reach) error {
 	const remedy = "; run it on the server's own machine or as a superuser, or give / an ACL"
 	anyone := &viewer{schemes: v.schemes, tree: v.tree}
+	if wanted == stopsClients {
+		isSuper := slices.ContainsFunc(v.identities, func(id auth.Identity) bool { return id.Scheme == auth.SchemeSuper })
+		if isSuper || m.trustsAsLocal(r) || !anyone.ownsRoot() {
+			return nil
+		}
+		return failure(http.StatusForbidden, "/ is open to all, so it does not show that you are an operator"+remedy)
+	}
 	nobody := []wire.ACL{{Scheme: "world", ID: "anyone"}}
 	if wanted == noNodes || m.server.Config.Admin.OpenRootSuffices || m.trustsAsLocal(r) ||
 		!anyone.ownsRoot() || v.schemes.Allowed(nobody, wire.PermAdmin, v.identities) {
@@ -39,7 +51,7 @@ func (m *Monitor) checkReach(r *http.Request, v *viewer, wanted reach) error {
 		return failure(http.StatusForbidden, "this member has no data yet, so it cannot tell what you may do"+remedy)
 	}
 	for node := range v.tree.Walk() {
-		if node.Path != tree.ConfigPath && !v.mayReach(node.ACL, wanted) {
+		if node.Path != tree.ConfigPath && node.Path != control.NodePath && !v.mayReach(node.ACL, wanted) {
 			return failure(http.StatusForbidden, "the tree holds nodes that are closed to you"+remedy)
 		}
 	}
@@ -52,4 +64,21 @@ func (v *viewer) mayReach(acl []wire.ACL, wanted reach) bool {
 		return may(wire.PermRead) && (may(wire.PermAdmin) || slices.Equal(v.schemes.Mask(acl), acl))
 	}
 	return may(wire.PermWrite) && may(wire.PermCreate) && may(wire.PermDelete) && may(wire.PermAdmin)
+}
+
+// logRefusal keeps to a bounded rate in the audit log too, where a backlog would hold up writes.
+func (m *Monitor) logRefusal(c *call, command *command, cause error) {
+	m.refusals.Do(func() {
+		m.server.Logger.Warn("refusing a command", "command", command.names[0], "client", c.r.RemoteAddr, "cause", cause)
+		if command.reach == stopsClients {
+			m.audit(c, audit.Order{Operation: command.names[0]}, cause)
+		}
+	})
+}
+
+// logAdmission leaves out an order, which is logged with its target when it is carried out, and a listing.
+func (m *Monitor) logAdmission(c *call, command *command) {
+	if command.reach != stopsClients {
+		m.server.Logger.Info("an operator asks for a command", "command", command.names[0], "client", c.r.RemoteAddr, "user", fmt.Sprintf("%.512s", auth.Names(c.identities)))
+	}
 }

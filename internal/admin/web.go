@@ -194,6 +194,10 @@ func (m *Monitor) routes(metrics http.Handler) http.Handler {
 			http.Error(w, "waiting for "+status.Waiting, http.StatusServiceUnavailable)
 			return
 		}
+		if m.server.Hub.Drained() {
+			http.Error(w, fmt.Sprint("drained by an operator; to take clients again, run zabractl drain --undo ", m.server.Config.Ensemble.ID), http.StatusServiceUnavailable)
+			return
+		}
 		fmt.Fprintln(w, "ok")
 	})
 	if m.server.Config.Admin.Pprof {

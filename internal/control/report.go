@@ -54,9 +54,9 @@ type Sessions struct {
 
 // Session is one, with its connection.
 type Session struct {
-	ID            string `json:"id"`
-	TimeoutMillis int64  `json:"timeoutMs"`
-	Ephemerals    Paths  `json:"ephemerals"`
+	ID            string       `json:"id"`
+	TimeoutMillis int64        `json:"timeoutMs"`
+	Ephemerals    Some[string] `json:"ephemerals"`
 	// Connection is nil if no member that answered has one.
 	Connection *Connection `json:"connection"`
 }
@@ -70,14 +70,23 @@ type Connection struct {
 	Received    int64         `json:"received"`
 	Outstanding int           `json:"outstanding"`
 	// Slowed is set while a limit holds its requests back.
-	Slowed  bool  `json:"slowed"`
-	Watches Paths `json:"watches"`
+	Slowed  bool        `json:"slowed"`
+	Watches Some[Watch] `json:"watches"`
 }
 
-// Paths is a few of any number.
-type Paths struct {
-	Count int      `json:"count"`
-	Some  []string `json:"some"`
+// MostCounted is where the count of a session's ephemerals stops.
+const MostCounted = 10_000
+
+// Some is a few of any number.
+type Some[T any] struct {
+	Count int `json:"count"`
+	Some  []T `json:"some"`
+}
+
+// Watch is one of a connection's.
+type Watch struct {
+	Path string `json:"path"`
+	Kind string `json:"kind"`
 }
 
 // RuleList is the rules in force.

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zabra/zabra/tree"
@@ -66,6 +68,25 @@ func (r *Rule) CheckRates() error {
 		return errors.New("a limit needs a rate above 0 for reads, writes or bytes")
 	}
 	return nil
+}
+
+// Terms says in words what the rule does to its target.
+func (r *Rule) Terms() string {
+	switch {
+	case r.Kind == Drain:
+		return fmt.Sprint("over ", time.Duration(r.Until-r.Since)*time.Millisecond)
+	case r.Kind == Ban && r.Until == 0:
+		return "for good"
+	case r.Kind == Ban:
+		return "until " + time.UnixMilli(r.Until).UTC().Format(time.RFC3339)
+	}
+	var rates []string
+	for i, rate := range []float64{r.Reads, r.Writes, r.Bytes} {
+		if rate > 0 {
+			rates = append(rates, strconv.FormatFloat(rate, 'f', -1, 64)+[]string{" reads", " writes", " bytes"}[i])
+		}
+	}
+	return strings.Join(rates, ", ") + " a second on each member"
 }
 
 // Lapsed reports whether the rule is a ban whose time is over.

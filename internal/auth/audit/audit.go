@@ -30,13 +30,14 @@ type Client struct {
 type record struct {
 	at                                                          time.Time
 	session, user, ip, operation, znode, znodeType, acl, result string
+	target, terms                                               string // of an operator's order
 }
 
 func (r *record) fields() []slog.Attr {
 	var fields []slog.Attr
 	for _, f := range [][2]string{
 		{"session", r.session}, {"user", r.user}, {"ip", r.ip}, {"operation", r.operation},
-		{"znode", r.znode}, {"znode_type", r.znodeType}, {"acl", r.acl}, {"result", r.result},
+		{"znode", r.znode}, {"znode_type", r.znodeType}, {"acl", r.acl}, {"target", r.target}, {"terms", r.terms}, {"result", r.result},
 	} {
 		if f[1] != "" {
 			fields = append(fields, slog.String(f[0], f[1]))

@@ -1,0 +1,157 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"math"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/zabra/zabra/internal/conn"
+	"github.com/zabra/zabra/internal/control"
+	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/wire"
+)
+
+// These bound an answer, however much the sessions hold.
+const (
+	sessionsOnPage = 200
+	pathsListed    = 10 // of a session's ephemerals, and of its watches
+	longestListed  = 1024
+)
+
+// connectionQuery asks a member for a page and one more of its sessions, by id.
+type connectionQuery struct {
+	First, Last wire.SessionID
+	Network     netip.Prefix `json:",omitzero"`
+}
+
+func (q *connectionQuery) covers(id wire.SessionID) bool { return q.First <= id && id <= q.Last }
+
+func (m *Monitor) findConnections(q *connectionQuery) map[wire.SessionID]control.Connection {
+	found := slices.DeleteFunc(m.server.Hub.Connections(), func(c conn.Info) bool {
+		return c.Session == 0 || !q.covers(c.Session) || q.Network.IsValid() && !q.Network.Contains(c.Addr)
+	})
+	slices.SortStableFunc(found, func(a, b conn.Info) int { return cmp.Compare(a.Session, b.Session) })
+	connections := make(map[wire.SessionID]control.Connection)
+	for _, c := range found[:min(len(found), sessionsOnPage+1)] {
+		watches := control.Some[control.Watch]{Count: c.Watches.Len(), Some: []control.Watch{}}
+		for _, w := range c.Watches.Some(pathsListed) {
+			if len(w.Path) <= longestListed {
+				watches.Some = append(watches.Some, control.Watch{Path: w.Path, Kind: watchKinds[w.Kind]})
+			}
+		}
+		slices.SortFunc(watches.Some, func(a, b control.Watch) int { return cmp.Compare(a.Path, b.Path) })
+		connections[c.Session] = control.Connection{
+			Client: c.Remote.String(), Identities: append([]string{}, control.IdentityNames(c.Identities)...),
+			Established: c.Established.UnixMilli(), Received: c.Received, Outstanding: c.Outstanding, Slowed: c.Slowed, Watches: watches,
+		}
+	}
+	return connections
+}
+
+func (m *Monitor) sessions(c *call) (fields, error) {
+	caller, err := m.identifyOnlooker(c.r)
+	if err != nil {
+		return nil, err
+	}
+	query, err := sessionsAskedFor(c, caller)
+	if err != nil {
+		return nil, err
+	}
+	answers, missing := m.gather(c, question{Connections: query})
+	connections := make(map[wire.SessionID]*control.Connection)
+	for _, one := range answers {
+		for id, connection := range one.Connections {
+			// While a session moves, two members may have it.
+			if other := connections[id]; other == nil || other.Established < connection.Established {
+				connection.Member, connections[id] = one.member, &connection
+			}
+		}
+	}
+	ids := slices.Collect(maps.Keys(connections))
+	if !query.Network.IsValid() {
+		for _, s := range c.tree.Sessions() {
+			if query.covers(s.ID) {
+				ids = append(ids, s.ID)
+			}
+		}
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	if query.First == query.Last && len(ids) == 0 {
+		return nil, failure(http.StatusNotFound, "there is no such session")
+	}
+	page := control.Sessions{Sessions: []control.Session{}, More: len(ids) > sessionsOnPage, Missing: missing, Restricted: !caller.isOperator}
+	for _, id := range ids[:min(len(ids), sessionsOnPage)] {
+		page.Sessions = append(page.Sessions, describeSession(caller, id, connections[id]))
+	}
+	return asFields(page)
+}
+
+func sessionsAskedFor(c *call, caller *onlooker) (*connectionQuery, error) {
+	a := argumentsOf(c, "id", "address", "ephemeral", "after")
+	query := &connectionQuery{First: math.MinInt64, Last: math.MaxInt64, Network: optional(a, "address", netip.Prefix{}, parseClientAddress)}
+	only := func(id wire.SessionID) {
+		if id != 0 {
+			query.First, query.Last = max(query.First, id), min(query.Last, id)
+		}
+	}
+	if after := optional(a, "after", 0, parseSession); after != 0 {
+		query.First = after + 1
+	}
+	only(optional(a, "id", 0, parseSession))
+	if !a.values.Has("ephemeral") || a.err != nil {
+		return query, a.err
+	}
+	path := a.values.Get("ephemeral")
+	owner := ownerOf(c.tree, path)
+	if owner == 0 || !caller.sees(path) {
+		return nil, failure(http.StatusNotFound, "there is no ephemeral node at that path, or you may not read it")
+	}
+	only(owner)
+	return query, nil
+}
+
+// parseClientAddress takes an address as the log gives it too, and drops the port.
+func parseClientAddress(text string) (netip.Prefix, error) {
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		text = withPort.Addr().String()
+	}
+	network, err := control.ParseNetwork(text)
+	if err != nil {
+		return network, errors.New("that is not a session id, an IP address, a network or a path")
+	}
+	return network, nil
+}
+
+func ownerOf(t *tree.Tree, path string) wire.SessionID {
+	node := t.View(path)
+	defer node.Release()
+	if !node.Exists() {
+		return 0
+	}
+	return node.Stat().EphemeralOwner
+}
+
+func describeSession(caller *onlooker, id wire.SessionID, connection *control.Connection) control.Session {
+	record, _ := caller.tree.Session(id)
+	owned := control.Some[string]{Some: []string{}}
+	caller.tree.Freeze(func() {
+		caller.tree.PeekEachEphemeral(id, func(path string) bool {
+			if owned.Count++; len(owned.Some) < pathsListed && len(path) <= longestListed {
+				owned.Some = append(owned.Some, path)
+			}
+			return owned.Count < control.MostCounted // Writes wait meanwhile.
+		})
+	})
+	owned.Some = slices.DeleteFunc(owned.Some, func(path string) bool { return !caller.sees(path) })
+	slices.Sort(owned.Some)
+	if connection != nil && !caller.isOperator {
+		connection.Identities = []string{}
+		connection.Watches.Some = slices.DeleteFunc(connection.Watches.Some, func(w control.Watch) bool { return !caller.sees(w.Path) })
+	}
+	return control.Session{ID: id.String(), TimeoutMillis: record.Timeout.Milliseconds(), Ephemerals: owned, Connection: connection}
+}
