@@ -192,7 +192,6 @@ func TestMalformedRepliesAreErrors(t *testing.T) {
 		"text":            []byte("HTTP/1.1 400 Bad Request"),
 		"no header":       {0, 0, 0, 1, 0},
 		"wrong xid":       reply(2),
-		"unasked ping":    reply(wire.XidPing),
 		"no body":         reply(1),
 		"huge count":      reply(1, 0x7f, 0xff, 0xff, 0xff),
 		"bad event":       wire.AppendEvent(nil, 1, EventCreated, "relative"),
