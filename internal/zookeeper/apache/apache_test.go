@@ -195,10 +195,24 @@ func TestLastWriteIgnoresRestartsAndPurges(t *testing.T) {
 func TestRestorableSnapshotKeepsAZxidThatNoNodeShows(t *testing.T) {
 	var out bytes.Buffer
 	must(t, WriteRestorable(&out, files{"log.1": logOf(1, create("/a", "", false, 1), openSession())}.load(t)))
-	restored, err := ReadSnapshot(&out, "it", small)
+	restored, err := ReadSnapshot(bytes.NewReader(out.Bytes()), "it", small)
 	must(t, err)
 	if restored.Applied() != 2 {
 		t.Errorf("got\n%s", describe(restored))
+	}
+	const zxidTrailer, bothTrailers = 21, 54
+	for missing := 1; missing <= bothTrailers; missing++ {
+		cut := out.Bytes()[:out.Len()-missing]
+		if _, err := ReadSnapshot(bytes.NewReader(cut), "it", small); (err == nil) != (missing == zxidTrailer || missing == bothTrailers) {
+			t.Errorf("without its last %d bytes: %v", missing, err)
+		}
+		files{"snapshot.2": cut}.load(t)
+	}
+
+	out.Reset()
+	must(t, writeSnapshot(&out, restored, nil, wire.AppendInt64(nil, wire.Zxid(7)))) // as with digest.enabled=false
+	if restored, err = ReadSnapshot(&out, "it", small); err != nil || restored.Applied() != 7 {
+		t.Errorf("without a digest: %v", err)
 	}
 }
 

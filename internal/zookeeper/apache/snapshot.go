@@ -76,6 +76,9 @@ func ReadSnapshot(in io.Reader, name string, o Options) (*tree.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.trailerErr != nil {
+		return nil, fmt.Errorf("%s: %w", name, s.trailerErr)
+	}
 	t, err := s.finish(max(s.end, s.lastZxid), o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -180,19 +183,21 @@ func checkSeal(in *stream) {
 	}
 }
 
-// readEnd takes from the trailers the zxid at which writing ended. The tree is
-// whole without them, so one that is absent or cut short is no error.
+// readEnd takes from the trailers the zxid at which writing ended. They have no
+// tags, but where the digest's has a version, the other has the zeros of its seal.
 func (s *state) readEnd(in *stream) {
-	end, version := wire.Zxid(in.int64()), in.int32()
-	in.int64()
-	if checkSeal(in); in.err != nil || version != digestVersion {
-		return
+	for in.hasMore() {
+		zxid, sum := wire.Zxid(in.int64()), in.checksum()
+		if in.int32() == digestVersion {
+			in.int64()
+			if checkSeal(in); in.err == nil && zxid != 0 {
+				s.end, s.endIsExact = max(s.end, zxid), true
+			}
+		} else if uint32(in.int32()) == sum && in.text() == endMark {
+			s.lastZxid = zxid
+		} else {
+			in.fail("the snapshot has the wrong checksum")
+		}
 	}
-	if end != 0 {
-		s.end, s.endIsExact = max(s.end, end), true
-	}
-	last := wire.Zxid(in.int64())
-	if checkSeal(in); in.err == nil {
-		s.lastZxid = last
-	}
+	s.trailerErr = describeCut(in.err)
 }

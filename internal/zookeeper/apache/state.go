@@ -30,6 +30,8 @@ type state struct {
 	endIsExact bool
 	// lastZxid is that of the second trailer. It may open an epoch, which no log reaches.
 	lastZxid wire.Zxid
+	// trailerErr matters only without a log, since the tree itself is whole.
+	trailerErr error
 }
 
 // node needs no list of children: dropping it drops all that lead up to it.

@@ -57,6 +57,17 @@ func (s *stream) bytes(n int) []byte {
 	return s.window[s.taken-n : s.taken]
 }
 
+// hasMore looks for a byte, and takes its absence for no error.
+func (s *stream) hasMore() bool {
+	if s.err == nil && s.taken == len(s.window) {
+		if s.refill(1); errors.Is(s.err, io.ErrUnexpectedEOF) {
+			s.err = nil
+			return false
+		}
+	}
+	return s.err == nil
+}
+
 // refill grows the window only as bytes arrive, since n is unchecked.
 func (s *stream) refill(n int) {
 	s.slide()
