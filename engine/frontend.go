@@ -55,7 +55,7 @@ func (s *Server) hubOptions() conn.Options {
 
 		Words: func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
 
-		CountAhead: func(subject string) { s.hub.Tree().CountAhead(subject) },
+		CountAhead: func(subject string) { s.monitor.CountAhead(subject) },
 
 		SASL: s.security.clientSASL, AllowFailedSASL: c.SASL.AllowFailed, RequiredSchemes: c.Auth.RequiredSchemes,
 	}

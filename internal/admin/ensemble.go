@@ -31,6 +31,7 @@ type question struct {
 	Hits         bool             `json:",omitempty"`
 	Kill         *kill            `json:",omitempty"`
 	Change       *ruleChange      `json:",omitempty"`
+	CountAhead   string           `json:",omitempty"`
 }
 
 type answer struct {
@@ -91,6 +92,8 @@ func (m *Monitor) answerHere(ctx context.Context, q question) (a answer, err err
 		hub.NoteKill(q.Kill.Session)
 	case q.Change != nil:
 		a.Zxid, err = m.commitChange(ctx, q.Change)
+	case q.CountAhead != "":
+		m.countHere(q.CountAhead)
 	default:
 		err = errors.New("its release does not know the question")
 	}
@@ -131,21 +134,25 @@ func (m *Monitor) ask(ctx context.Context, v *view, to wire.ServerID, q question
 	return a, err
 }
 
-// gather asks every member, and every server that is joining, at once. Both results are in order of id.
 func (m *Monitor) gather(c *call, q question) (answers []answer, missing []control.Missing) {
-	ids := append([]wire.ServerID{c.ID}, c.Linked...)
-	for _, member := range c.Members.Members {
+	return m.askAll(c.r.Context(), c.view, q)
+}
+
+// askAll asks every member, and every server that is joining, at once. Both results are in order of id.
+func (m *Monitor) askAll(ctx context.Context, v *view, q question) (answers []answer, missing []control.Missing) {
+	ids := append([]wire.ServerID{v.ID}, v.Linked...)
+	for _, member := range v.Members.Members {
 		ids = append(ids, member.ID)
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 
-	ctx, cancel := withPatience(c.r.Context(), memberPatience)
+	ctx, cancel := withPatience(ctx, memberPatience)
 	defer cancel()
 	all, errs := make([]answer, len(ids)), make([]error, len(ids))
 	var asking sync.WaitGroup
 	for i, id := range ids {
-		asking.Go(func() { all[i], errs[i] = m.ask(ctx, c.view, id, q) })
+		asking.Go(func() { all[i], errs[i] = m.ask(ctx, v, id, q) })
 	}
 	asking.Wait()
 	missing = []control.Missing{}
