@@ -55,7 +55,7 @@ func (s *Server) storeOptions() store.Options {
 	c := s.config.Storage
 	return store.Options{
 		FS: s.rehearsal, DataDir: c.DataDir, LogDir: c.LogDir, SegmentSize: c.SegmentSize, SmallBatch: c.SmallBatch, NoSync: !c.Sync,
-		Codec: snapshot.NewCodec(c.ZstdLevel), KeepSnapshots: c.KeepSnapshots, KeepAll: c.KeepAll, Logger: s.logger,
+		Codec: snapshot.NewCodec(c.ZstdLevel), KeepSnapshots: c.KeepSnapshots, KeepChosen: c.KeepChosen, KeepAll: c.KeepAll, Logger: s.logger,
 	}
 }
 
@@ -72,11 +72,11 @@ func (s *Server) importZooKeeper(handover *store.Handover) (imported bool, _ err
 func (s *Server) replicaOptions() replica.Options {
 	c := s.config
 	hooks := s.monitor.Hooks()
-	hooks.MembersChanged = s.membersChanged
+	hooks.MembersChanged, hooks.DiskFull = s.membersChanged, s.hub.DiskFull
 	return replica.Options{
 		ID: c.Ensemble.ID, Members: c.Ensemble.Members,
 		Reconfig: c.Ensemble.Reconfig, MinVoters: c.Ensemble.MinVoters, ForceVote: c.Ensemble.ForceVote,
-		MaxLevel: c.Ensemble.MaxLevel, Leases: s.leases,
+		MaxLevel: c.Ensemble.MaxLevel, MemoryLimit: c.Limits.Memory, Leases: s.leases,
 		Clients: clients{s.hub, s}, Store: s.storeOptions(), Logger: s.logger, Hooks: hooks, Answer: s.monitor.Answer,
 		Prepare: prepare.Options{
 			Auth: s.security.schemes, TTL: c.Nodes.TTL, EnforceQuota: c.Nodes.EnforceQuota,

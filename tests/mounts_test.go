@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/zabra/zabra/internal/rig/testbed"
@@ -33,41 +32,6 @@ func smallDisk(t *testing.T, size string) string {
 	_, err = bufio.NewReader(output).ReadString('\n')
 	check(t, err)
 	return fmt.Sprintf("/proc/%d/root%s", holder.Process.Pid, dir)
-}
-
-func TestInteropFullDisk(t *testing.T) {
-	t.Parallel()
-	for name, keys := range map[string]settings{
-		"log only":       {"preAllocSize": "256"},
-		"with snapshots": {"preAllocSize": "256", "snapCount": "500", "autopurge.purgeInterval": "0"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			disk := smallDisk(t, "12m")
-			ballast := filepath.Join(disk, "ballast")
-			check(t, os.WriteFile(ballast, make([]byte, 9<<20), 0o600))
-			keys["dataDir"] = filepath.Join(disk, "data")
-			s := standalone(t, keys)
-			c := connect(t, s)
-			l := newLedger(c, "/ledger")
-			for l.extend(c.Pipeline) == nil {
-				if l.acked > 100_000 {
-					t.Fatal("more was acknowledged than the disk can hold")
-				}
-			}
-			var exit *exec.ExitError
-			if err := s.Wait(t.Context()); !errors.As(err, &exit) || exit.ExitCode() != 1 {
-				t.Errorf("the server ends with %v", err)
-			}
-			if last := s.LogTail(1); !strings.Contains(last, "no space left on device") || !strings.Contains(last, disk) {
-				t.Errorf("its last words are %q", last)
-			}
-
-			check(t, os.Remove(ballast))
-			launch(t, s)
-			c = c.resumeOn(s)
-			check(t, errors.Join(l.audit(c.Pipeline), l.extend(c.Pipeline)))
-		})
-	}
 }
 
 // Kubernetes mounts configuration this way.

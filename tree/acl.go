@@ -28,9 +28,3 @@ func (t aclTable) intern(encoded []byte) *sharedACL {
 	t[acl.encoded] = acl
 	return acl
 }
-
-func (t aclTable) release(acl *sharedACL) {
-	if acl.users--; acl.users == 0 {
-		delete(t, acl.encoded)
-	}
-}

@@ -141,7 +141,7 @@ func (t *Tree) create(txn *Txn, e *Effect, hashes effectHashes) {
 func (t *Tree) delete(txn *Txn, e *Effect, hashes effectHashes) {
 	n, parent := t.findHashed(hashes.node, e.Path), t.findHashed(hashes.parent, Parent(e.Path))
 	t.shard(hashes.node).remove(&t.hasher, hashes.node, n)
-	parent.removeChild(n)
+	t.removeChild(parent, n)
 	t.withdraw(n)
 	t.updateParent(txn, e, parent)
 	t.charge(e.Path, -1, -int64(n.dataSize()))
@@ -175,8 +175,8 @@ func (t *Tree) setACL(e *Effect, n *node) {
 	t.digest -= n.digest()
 	e.assignACL(n, t.acls)
 	t.digest += n.digest()
-	n.acl.users++
-	t.acls.release(old)
+	t.useACL(n.acl)
+	t.releaseACL(old)
 	t.report(e, n)
 }
 

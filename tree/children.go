@@ -42,6 +42,7 @@ func (n *node) namesSize() int {
 
 func (t *Tree) addChild(parent, child *node) {
 	if parent.children == nil {
+		t.parents.Add(1)
 		parent.ownTraits()
 		parent.children = &childIndex{BTreeG: *btree.NewWithFreeListG(childIndexDegree, pathLess, t.freeList)}
 	}
@@ -52,9 +53,10 @@ func (t *Tree) addChild(parent, child *node) {
 	}
 }
 
-func (n *node) removeChild(child *node) {
+func (t *Tree) removeChild(n, child *node) {
 	n.children.pathBytes -= int(child.pathLen)
 	if n.children.Delete(child); n.children.Len() == 0 {
+		t.parents.Add(-1)
 		n.children = nil
 	} else if l := n.listingToChange(); l != nil {
 		l.remove(child.path()[nameOffset(n.path()):])

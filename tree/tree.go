@@ -67,6 +67,8 @@ type Tree struct {
 	level      wire.FeatureLevel
 	sessions   map[wire.SessionID]*session
 	acls       aclTable
+	aclBytes   int64
+	parents    atomic.Int64       // nodes with children; a Loader links them side by side
 	perishable map[*node]struct{} // containers and TTL nodes
 	quotas     quotaIndex
 	digest     uint64
@@ -171,7 +173,7 @@ func (t *Tree) enroll(n *node) {
 	t.digest += n.digest()
 	t.counts.Nodes++
 	t.counts.Bytes += int64(n.pathLen) + int64(n.dataSize())
-	n.acl.users++
+	t.useACL(n.acl)
 	switch n.kind {
 	case Ephemeral:
 		t.counts.Ephemerals++
@@ -186,7 +188,7 @@ func (t *Tree) withdraw(n *node) {
 	t.digest -= n.digest()
 	t.counts.Nodes--
 	t.counts.Bytes -= int64(n.pathLen) + int64(n.dataSize())
-	t.acls.release(n.acl)
+	t.releaseACL(n.acl)
 	switch n.kind {
 	case Ephemeral:
 		t.counts.Ephemerals--

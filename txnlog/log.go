@@ -55,6 +55,8 @@ type Options struct {
 	NoSync bool
 	// ReadOnly makes Open change nothing, and the log refuse changes.
 	ReadOnly bool
+	// Trim makes Open give back most of the space that is allocated ahead, for a disk that is full.
+	Trim bool
 	// Witness is how far the log is known to have been durable. If it ends before
 	// that, Open reports damage and changes nothing.
 	Witness wire.Zxid
@@ -77,6 +79,7 @@ type Log struct {
 	segments    []*segment // oldest first, never empty
 	unsealed    int        // how many segments at the end are still mapped
 	spare       *mappedFile
+	segmentSize int64 // of the next
 	durable     wire.Zxid
 	committed   wire.Zxid
 	marked      bool // the last record is a marker that vouches for all before it
@@ -94,7 +97,7 @@ func newLog(o Options) *Log {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
 	o.SegmentSize = max(cmp.Or(o.SegmentSize, defaultSegmentSize), minSegmentSize) &^ (alignment - 1)
-	return &Log{options: o}
+	return &Log{options: o, segmentSize: o.SegmentSize}
 }
 
 // Create makes a durable, empty log that goes on from base. The directory must

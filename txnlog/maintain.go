@@ -22,7 +22,7 @@ func (l *Log) NeedsMaintenance() bool {
 
 func (l *Log) needsSpare() bool {
 	s := l.active()
-	return l.spare == nil && s.tail.offset >= s.file.size/2
+	return l.spare == nil && s.tail.offset >= s.file.size/2 && l.segmentSize >= min(l.options.SegmentSize, leastSpareSize)
 }
 
 func (l *Log) needsSealing() bool { return l.options.NoSync && l.unsealed > 1 }
@@ -37,11 +37,11 @@ func (l *Log) Maintain() error {
 		defer l.mu.Unlock()
 		return l.err
 	}
-	spare, seal := l.needsSpare(), l.needsSealing()
+	spare, seal, size := l.needsSpare(), l.needsSealing(), l.segmentSize
 	zeroed := !l.options.NoSync && l.active().tail.offset < l.active().flushes*smallFlush
 	l.mu.Unlock()
 	if spare {
-		if err := l.prepareSpare(l.options.SegmentSize, zeroed); err != nil {
+		if err := l.prepareSpare(size, zeroed); err != nil {
 			return err
 		}
 	}

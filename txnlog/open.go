@@ -222,7 +222,16 @@ func (r *recovery) repair() error {
 		}
 	}
 	r.unsealed = 1
-	return r.resume(r.active(), r.debrisEnd, r.void)
+	s := r.active()
+	if err := r.resume(s, r.debrisEnd, r.void); err != nil {
+		return err
+	}
+	if r.options.Trim {
+		if err := s.trim(); err != nil {
+			return err
+		}
+	}
+	return s.file.mapAll()
 }
 
 func (r *recovery) sealRecovered(s *segment) error {

@@ -100,7 +100,7 @@ func (l *Log) addSegment(number uint64, start position, room int64) error {
 		l.spare = nil
 	} else {
 		var err error
-		if f, err = l.allocate(max(size, l.options.SegmentSize)); err != nil {
+		if f, err = l.allocate(max(size, l.segmentSize)); err != nil {
 			return err
 		}
 	}

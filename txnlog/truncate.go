@@ -60,6 +60,9 @@ func (l *Log) cut(s *segment, at position) error {
 	if err == nil {
 		err = l.resume(s, debrisEnd, later)
 	}
+	if err == nil {
+		err = s.file.mapAll()
+	}
 	if err != nil {
 		return l.fail(err)
 	}
@@ -67,7 +70,7 @@ func (l *Log) cut(s *segment, at position) error {
 	return l.write(record{committed: l.committed}, nil)
 }
 
-// resume makes s the active segment. It first removes what follows s.tail: the
+// resume makes s the active segment, not yet mapped. It first removes what follows s.tail: the
 // bytes up to debrisEnd, and the later files.
 func (l *Log) resume(s *segment, debrisEnd int64, later []string) error {
 	f, err := l.options.FS.Edit(s.path)
@@ -86,12 +89,16 @@ func (l *Log) resume(s *segment, debrisEnd int64, later []string) error {
 		}
 	}
 	s.flushed = s.tail.offset
+	return nil
+}
+
+func (f *mappedFile) mapAll() (err error) {
 	// A copy of the directory may have turned the zeros into a hole.
-	if err := f.Allocate(size); err != nil {
+	if err := f.Allocate(f.size); err != nil {
 		return err
 	}
 	f.DropCache() // Reading it has left large folios.
-	s.file.mapping, err = f.Map(size)
+	f.mapping, err = f.Map(f.size)
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/zabra/zabra/internal/vfs"
 )
 
 const diskCheckInterval = time.Minute
@@ -22,7 +24,12 @@ func (m *Monitor) logPath() string {
 
 func (m *Monitor) directories() []string { return slices.Compact([]string{m.dataPath(), m.logPath()}) }
 
-// watchDisks warns while there is time to act: a full disk stops the server.
+func freeBytes(dir string) (free int64, known bool) {
+	space, err := vfs.SpaceOf(vfs.OS(), dir)
+	return space.Free, err == nil
+}
+
+// watchDisks warns while there is time to act.
 func (m *Monitor) watchDisks() {
 	ticker := time.NewTicker(diskCheckInterval)
 	defer ticker.Stop()

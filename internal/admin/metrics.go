@@ -2,6 +2,7 @@ package admin
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/zabra/zabra/internal/buildinfo"
@@ -30,7 +31,7 @@ func counter[T number](name string, value T, help string) metric {
 }
 
 func (m *Monitor) metrics(v *view) []metric {
-	all := append(trafficMetrics(v), stateMetrics(v)...)
+	all := slices.Concat(trafficMetrics(v), stateMetrics(v), roomMetrics(v))
 	all = append(all, gauge("uptime", time.Since(m.started).Milliseconds(), "Time since the server started."))
 	if open, limit, known := descriptors.Usage(); known {
 		all = append(all,

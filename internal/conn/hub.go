@@ -43,6 +43,7 @@ type Hub struct {
 	tree                           atomic.Pointer[tree.Tree]
 	serving, unloaded              atomic.Bool
 	refusesSessions, mayServeStale atomic.Bool
+	diskFull                       atomic.Bool
 	leaderlessFrom                 atomic.Int64 // on the hub's clock
 
 	// bulkTurns leaves half the cores to others, however many clients take long replies.
@@ -121,6 +122,9 @@ func (h *Hub) Close() {
 	close(h.stop)
 	h.jobs.Wait()
 }
+
+// DiskFull says whether to refuse the writes that the leader would, for want of disk.
+func (h *Hub) DiskFull(full bool) { h.diskFull.Store(full) }
 
 // Tree is the tree that clients read.
 func (h *Hub) Tree() *tree.Tree { return h.tree.Load() }

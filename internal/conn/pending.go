@@ -130,6 +130,8 @@ func (c *Conn) refusal(r *request) wire.Code {
 		return wire.ErrNotReadOnly
 	case c.hub.options.RefuseEphemerals && prepare.CreatesEphemeral(r.op, r.body):
 		return wire.ErrEphemeralOnLocalSession
+	case c.hub.diskFull.Load() && prepare.NeedsDisk(r.op, r.body):
+		return prepare.ErrShortage
 	}
 	return wire.OK
 }

@@ -56,6 +56,7 @@ func (p *Preparer) delete(s *step) wire.Code {
 func (p *Preparer) remove(n *pendingNode) {
 	p.refund(n.path, usage{count: 1, bytes: int64(n.dataSize)})
 	p.nodes.node(tree.Parent(n.path)).children--
+	p.growth -= weight(n.path, n.dataSize)
 	n.nodeState = nodeState{}
 	p.emit(tree.Effect{Kind: tree.Delete, Path: n.path})
 }
@@ -82,6 +83,7 @@ func (p *Preparer) setData(s *step) wire.Code {
 }
 
 func (p *Preparer) assign(n *pendingNode, data []byte, version int32) {
+	p.growth += int64(len(data)) - int64(n.dataSize)
 	n.version, n.dataSize, n.mtime = version, int32(len(data)), p.txn.Time
 	p.emit(tree.Effect{Kind: tree.SetData, Path: n.path, Data: data, Version: version})
 }
@@ -101,6 +103,7 @@ func (p *Preparer) setACL(s *step) wire.Code {
 	if !s.expects(n.aversion) {
 		return wire.ErrBadVersion
 	}
+	p.growth += aclWeight(acl) - aclWeight(n.acl)
 	n.acl, n.aversion = acl, nextVersion(n.aversion)
 	p.emit(tree.Effect{Kind: tree.SetACL, Path: n.path, ACL: encoded, Version: n.aversion})
 	return wire.OK

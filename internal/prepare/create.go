@@ -42,6 +42,7 @@ func (p *Preparer) create(owner *session, s *step) wire.Code {
 		n.owner = owner.ID
 		owner.noteEphemeral(n.path, p.txn.Zxid, p.tree.Applied())
 	}
+	p.growth += weight(n.path, n.dataSize)
 	parent.addChild()
 	p.emit(tree.Effect{
 		Kind: tree.Create, Path: n.path, Data: s.data, ACL: encodedACL, Mode: mode, TTL: n.ttl,

@@ -55,11 +55,13 @@ type Preparer struct {
 
 	endings        []ending // the first takes its steps
 	lastEndingStep wire.Zxid
+	shortage       Shortage
 
 	// The request in hand.
 	txn    tree.Txn
 	steps  []step
 	caller caller
+	growth int64 // roughly, in bytes of memory
 }
 
 // New returns a Preparer for a tree that has applied the whole history.
@@ -164,21 +166,31 @@ func (p *Preparer) finish(batch []byte) (extended []byte, taken bool) {
 func (p *Preparer) write(s *session, r *Request) {
 	defer p.refuseOnPanic(r)
 	p.steps, p.txn.Code = decodeSteps(p.steps[:0], r.Op, r.Body)
-	for i := range p.steps {
-		if p.txn.Code = p.run(s, &p.steps[i]); p.txn.Code == wire.OK {
-			continue
-		}
+	if failed := p.runSteps(s); failed >= 0 {
 		if r.Op == wire.OpMulti && p.txn.Code != wire.ErrMarshalling {
-			p.txn.Steps, p.txn.FailedStep = int32(len(p.steps)), int32(i)
+			p.txn.Steps, p.txn.FailedStep = int32(len(p.steps)), int32(failed)
 		}
 		p.nodes.rollBack()
 		p.quotas.rollBack(p.txn.Zxid)
-		break
 	}
 	clear(p.steps) // They would keep the request's buffer alive.
 	if cap(p.steps) > keptRoom {
 		p.steps = nil
 	}
+}
+
+// runSteps returns the one that failed, or -1.
+func (p *Preparer) runSteps(s *session) (failed int) {
+	p.growth = 0
+	for i := range p.steps {
+		if p.txn.Code = p.run(s, &p.steps[i]); p.txn.Code != wire.OK {
+			return i
+		}
+	}
+	if failed = p.refuseForShortage(); failed >= 0 {
+		p.txn.Code = ErrShortage
+	}
+	return failed
 }
 
 // refuseOnPanic answers a request that would kill this leader, and then each next one.

@@ -66,6 +66,7 @@ type Core struct {
 	standing  standing
 	elections elections
 	reminders reminders
+	shortage  shortage
 
 	proposals      leader.Counters
 	catchUps       CatchUps
@@ -74,9 +75,9 @@ type Core struct {
 	comparedAt     time.Time
 	away           absences
 	told           toldMembers
-	congestionEnd  func()   // set while the clients hold up applying
-	appended       tree.Txn // scratch
-	output         bool     // the clients have something to flush
+	congestion     disk.Wait // while the clients hold up applying
+	appended       tree.Txn  // scratch
+	output         bool      // the clients have something to flush
 }
 
 // Outcome is what a Step leaves to its caller.
@@ -112,6 +113,7 @@ func (c *Core) Step() Outcome {
 	}
 	c.log.Release()
 	c.log.ConsiderSnapshot(c.machine.Tree())
+	c.log.ConsiderSurvey(c.machine.Tree())
 
 	more := c.canApply() || c.leader != nil && c.leader.CanPropose() || c.canForward() || c.rounds.begun || c.canHurry()
 	outcome := Outcome{More: more && c.err == nil, Output: c.output}
@@ -120,7 +122,8 @@ func (c *Core) Step() Outcome {
 }
 
 func (c *Core) canApply() bool {
-	return c.machine.Applied() < c.node.Committed() && c.congestionEnd == nil && c.err == nil && !c.machine.Unloaded()
+	applied := c.machine.Applied()
+	return applied < c.node.Committed() && !c.congestion.Waiting() && c.err == nil && !c.machine.Unloaded() && c.log.MayApplyAfter(applied)
 }
 
 func (c *Core) apply() {
@@ -161,13 +164,7 @@ func (c *Core) misfit(err error) {
 // clientsKeepUp takes congestion for a disk at work, so that a hung audit log ends the member's role too.
 func (c *Core) clientsKeepUp() bool {
 	congested := c.options.Clients.Congested()
-	switch {
-	case congested && c.congestionEnd == nil:
-		c.congestionEnd = c.node.AwaitDisk()
-	case !congested && c.congestionEnd != nil:
-		c.congestionEnd()
-		c.congestionEnd = nil
-	}
+	c.congestion.Set(congested, c.node)
 	return !congested
 }
 
@@ -188,6 +185,7 @@ func (c *Core) Tick() {
 		c.elections.logWaiting(now, c.standing.since, func() string { return c.waiting(c.node.Status()) })
 	}
 	c.remind(now)
+	c.watchMemory(now)
 	if c.leader != nil {
 		c.leader.Tick()
 		c.compareTrees(now)

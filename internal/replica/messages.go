@@ -31,7 +31,7 @@ const (
 	msgEdit // to the leader; payload: the text of the committed membership, with the sender's edit made
 
 	// From feature.Room on.
-	msgRoom    // to the leader; zxid: the end of the sender's log; payload: a room.Report
+	msgRoom    // to the leader; payload: a room.Report
 	msgVerdict // from the leader; number: 1 while writes are refused for want of disk
 
 	// From feature.Questions on, between any two members.
@@ -120,11 +120,11 @@ func (c *Core) dropIf(from wire.ServerID, err error) {
 // confirmations may come late, and are true whenever they do.
 func (c *Core) receive(from wire.ServerID, m message) error {
 	switch m.kind {
-	case msgRequests, msgActive, msgExpire, msgHandOver, msgReport, msgEdit:
+	case msgRequests, msgActive, msgExpire, msgHandOver, msgReport, msgEdit, msgRoom:
 		if c.node.Serves(from) {
 			return c.receiveFromLearner(from, m)
 		}
-	case msgTaken, msgCompareAt, msgConfirmation:
+	case msgTaken, msgCompareAt, msgConfirmation, msgVerdict:
 		if c.standing.inStep && c.standing.leader == from {
 			return c.receiveFromLeader(m)
 		}
@@ -144,6 +144,8 @@ func (c *Core) receiveFromLeader(m message) error {
 		c.forwarder.noteTaken(m.number, m.zxid)
 	case msgCompareAt:
 		c.digests.CompareAt(m.zxid)
+	case msgVerdict:
+		c.noteDiskFull(m.number == 1)
 	case msgConfirmation:
 		refused, err := m.sessions()
 		if err != nil {
@@ -168,6 +170,8 @@ func (c *Core) receiveFromLearner(from wire.ServerID, m message) error {
 		if err := c.HandOver(wire.ServerID(m.number)); err != nil {
 			c.logger.Warn("cannot transfer leadership", "asked_by", from, "error", err)
 		}
+	case msgRoom:
+		return c.receiveRoom(from, m.payload)
 	case msgEdit:
 		return c.receiveEdit(from, m.payload)
 	case msgActive, msgReport:

@@ -78,6 +78,8 @@ type Options struct {
 	ForceVote bool
 	// MaxLevel holds the feature level back. Zero is the highest.
 	MaxLevel wire.FeatureLevel
+	// MemoryLimit is the bytes that the whole server may use. Zero is no limit.
+	MemoryLimit int64
 
 	Clients Clients
 	// Leases holds those of the clients' sessions.
@@ -126,6 +128,8 @@ type Hooks struct {
 	Synchronized func(took time.Duration)
 	// Elected reports how long this member went without a leader.
 	Elected func(took time.Duration)
+	// DiskFull reports whether the leader refuses the writes that prepare.NeedsDisk names.
+	DiskFull func(bool)
 	// MembersChanged reports the committed membership: once during Start, and
 	// then on each change. It is called outside the core lock, one call at a
 	// time, and may write files. It waits while the files hold an edit that is

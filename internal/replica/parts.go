@@ -38,6 +38,8 @@ func (o logOwner) FetchFailed(leader wire.ServerID, err error) {
 	o.c.node.Resign(fmt.Sprintf("cannot copy the snapshot of leader %d: %v", leader, err))
 }
 
+func (o logOwner) RoomChanged() { o.c.tellRoom() }
+
 func (o logOwner) Unload() { o.c.machine.Unload() }
 
 // LearnerBehind also holds the log for a member that may only be restarting.

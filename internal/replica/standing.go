@@ -37,12 +37,14 @@ func (c *Core) comeIntoStep() {
 	s.inStep = true
 	c.elections.end(now, s.leader, c.log.State().CurrentEpoch, c.role(c.node.Status()), c.machine.Applied())
 	c.warnOfRisks()
+	c.noteDiskFull(false) // until this leader says so
 	if s.leader == c.options.ID {
 		c.leader, c.comparedAt = c.newLeader(), now
 		c.receiveEarly()
 	} else if synchronized != nil {
 		synchronized(now.Sub(s.foundAt))
 	}
+	c.tellRoom()
 	c.forwarder.rewind(c.options.Clients.Connected)
 	c.report(now, c.options.Leases.Collect())
 	c.pursueEdit()

@@ -41,6 +41,7 @@ type Status struct {
 	Level, MaxLevel wire.FeatureLevel
 
 	Progress
+	Room
 
 	Members   member.Config
 	Linked    []wire.ServerID // the peers that this member can reach
@@ -146,7 +147,7 @@ func (c *Core) Status() Status {
 	s := Status{
 		ID: c.options.ID, Role: c.role(z), Phase: string(z.Phase), Voter: z.Voter, Repairing: z.Repairing, Condition: z.Condition,
 		Leader: z.Leader, Since: c.standing.since, Waiting: c.waiting(z), Ensemble: disk.FoundedEnsemble(z.State),
-		Lag: c.standing.lag.at(c.env.Now()), Level: c.machine.Tree().FeatureLevel(), MaxLevel: c.maxLevel(), Progress: c.Progress(),
+		Lag: c.standing.lag.at(c.env.Now()), Level: c.machine.Tree().FeatureLevel(), MaxLevel: c.maxLevel(), Progress: c.Progress(), Room: c.room(),
 		Members: c.members.Committed(), Linked: slices.Clone(c.peers.linked), Roster: z.Roster, Elections: slices.Clone(c.elections.recent),
 		Counters: Counters{
 			Counters: c.log.Counters(), Proposing: c.proposals, CatchUps: c.catchUps,

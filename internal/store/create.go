@@ -132,7 +132,7 @@ func Discard(o Options, cause string) error {
 		return err
 	}
 	defer dirs.unlock()
-	if err := dirs.settleState(); err != nil && !errors.Is(err, fs.ErrNotExist) && !isDamage(err) {
+	if err := dirs.settleState(); err != nil && !errors.Is(err, fs.ErrNotExist) && !isDamageOrIOError(err) {
 		return fmt.Errorf("cannot use the data directory: %w", err)
 	}
 	c, err := dirs.readHoldings()

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"io"
+
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
 )
@@ -41,5 +43,9 @@ func (h *history) readInto(r *replay, f snapshotFile) error {
 	}
 	r.Tree, r.loader = t, nil
 	r.start, r.end, r.reached = f.start, f.end, f.end
-	return h.read(f, snapshot.Verify)
+	return h.read(f, func(in io.Reader, name string) (snapshot.Info, error) {
+		info, err := snapshot.Verify(in, name)
+		r.SnapshotBytes = info.Size
+		return info, err
+	})
 }

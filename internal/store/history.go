@@ -48,7 +48,9 @@ func (d *directories) history(id historyID) *history {
 }
 
 func (h *history) createLog(base wire.Zxid) (err error) {
-	h.log, err = txnlog.Create(h.dirs.logOptions(h.id), base)
+	if h.log, err = txnlog.Create(h.dirs.logOptions(h.id), base); err == nil {
+		h.fitLog()
+	}
 	return err
 }
 

@@ -148,7 +148,7 @@ func (m *patient) mend(ctx context.Context, p *pool) MendResult {
 	switch {
 	case m.damage == nil && !m.record.Repairing:
 		return MendResult{Outcome: Sound, Last: m.last}
-	case m.damage != nil && !isDamage(m.damage):
+	case m.damage != nil && !isDamageOrIOError(m.damage):
 		return MendResult{Outcome: NotMended, Err: m.damage}
 	}
 	k, found := m.toRebuild()

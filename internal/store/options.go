@@ -50,6 +50,8 @@ type Options struct {
 
 	Codec         *snapshot.Codec // nil is the fastest level
 	KeepSnapshots int             // 0 is 3
+	// KeepChosen says that an operator has set KeepSnapshots, which then holds on a full disk too.
+	KeepChosen bool
 	// SkipMisfits lets replay pass over a transaction that does not fit the tree, as
 	// a member of an ensemble does. Its peers then show whether the tree is right.
 	SkipMisfits bool

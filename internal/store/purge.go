@@ -9,25 +9,43 @@ import (
 // Purge removes what is older than the newest Options.KeepSnapshots snapshots
 // that verify, except for log that a Sender still holds. It reads each snapshot
 // once, so it belongs in the background.
-func (s *Store) Purge() error {
+func (s *Store) Purge() error { return s.purge(s.dirs.KeepSnapshots, true) }
+
+// PurgeToNewest is Purge for a disk that is short. It keeps one snapshot, unless more were chosen.
+func (s *Store) PurgeToNewest() error { return s.purge(s.fewestSnapshots(), true) }
+
+// PurgePastSenders is PurgeToNewest at the cost of transfers and backups, which may fail.
+func (s *Store) PurgePastSenders() error { return s.purge(s.fewestSnapshots(), false) }
+
+// KeptSnapshots returns how many Purge keeps.
+func (s *Store) KeptSnapshots() int { return s.dirs.KeepSnapshots }
+
+func (s *Store) fewestSnapshots() int {
+	if s.dirs.KeepChosen {
+		return s.dirs.KeepSnapshots
+	}
+	return 1
+}
+
+func (s *Store) purge(keep int, spareSenders bool) error {
 	if s.dirs.KeepAll {
 		return nil
 	}
 	h := s.current.Load()
-	if err := h.purge(); err != nil && !h.retired.Load() {
+	if err := h.purge(keep, spareSenders); err != nil && !h.retired.Load() {
 		return fmt.Errorf("cannot purge old data: %w", err)
 	}
 	return nil
 }
 
-func (h *history) purge() error {
+func (h *history) purge(keep int, spareSenders bool) error {
 	h.purging.Lock()
 	defer h.purging.Unlock()
 	files, err := h.snapshots()
 	if err != nil {
 		return err
 	}
-	through, kept, keep := everything, 0, h.dirs.KeepSnapshots
+	through, kept := everything, 0
 	heals := h.condemned && len(files) > 0 && files[0].start >= h.condemnedThrough && h.verify(files[0]) == nil
 	if heals {
 		keep = 1
@@ -57,7 +75,9 @@ func (h *history) purge() error {
 	}
 	h.mu.Lock()
 	for _, held := range h.holds {
-		through = min(through, held)
+		if spareSenders {
+			through = min(through, held)
+		}
 	}
 	h.mu.Unlock()
 	h.condemned = h.condemned && (!heals || through < h.condemnedThrough)

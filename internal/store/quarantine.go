@@ -50,8 +50,8 @@ func (s *Store) Quarantined() ([]Quarantine, error) {
 	return holdings{dirs: s.dirs, record: record, found: found, open: true}.describeQuarantined()
 }
 
-// isDamage includes what the disk cannot read.
-func isDamage(err error) bool { return IsCorruption(err) || errors.Is(err, syscall.EIO) }
+// isDamageOrIOError is IsDamage for data that is being given up or mended: a failed open or flush counts too.
+func isDamageOrIOError(err error) bool { return IsCorruption(err) || errors.Is(err, syscall.EIO) }
 
 // twice keeps a passing read error from being taken for damage.
 func twice[T any](read func() (T, error)) (T, error) {
@@ -79,7 +79,7 @@ func (d *directories) readHoldings() (c holdings, err error) {
 		r, _, err := d.identify()
 		return r, err
 	})
-	if isDamage(err) {
+	if isDamageOrIOError(err) {
 		c.record, c.lost, err = d.blankRecord(c.found), err, nil
 		c.record.Repairing = true
 	}

@@ -53,7 +53,7 @@ func (p *pool) planThrough(own *remains, end wire.Zxid) (blueprint, error) {
 			if err == nil {
 				return blueprint{chain: c.after(min(f.start, own.base())), source: r.history, snapshot: f}, nil
 			}
-			if !isDamage(err) {
+			if !isDamageOrIOError(err) {
 				return blueprint{}, err
 			}
 		}

@@ -44,7 +44,7 @@ func (r *replay) load(in io.Reader, name string) (snapshot.Info, error) {
 	if cause := unusable.Load(); cause != nil {
 		err = fmt.Errorf("%w %s, although its checksums are right: %w", errUnusable, name, *cause)
 	}
-	r.start, r.end, r.reached = info.Start, info.End, info.Start
+	r.start, r.end, r.reached, r.SnapshotBytes = info.Start, info.End, info.Start, info.Size
 	return info, err
 }
 

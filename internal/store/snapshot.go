@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabra/zabra/internal/vfs"
@@ -29,6 +31,7 @@ type Snapshot struct {
 	history *history
 	file    *unfinishedFile // nil once it has ended
 	copy    *treeCopy
+	written atomic.Int64
 }
 
 // BeginSnapshot starts a fuzzy snapshot of t, and leaves the disk to its steps.
@@ -40,13 +43,20 @@ func (h *history) beginSnapshot(t *tree.Tree) *Snapshot {
 	return &Snapshot{history: h, file: file, copy: newTreeCopy(t, file, h.dirs.Codec)}
 }
 
+// Limit has the snapshot fail with ErrNoRoom before it grows beyond this size. Call it before Step.
+func (s *Snapshot) Limit(bytes int64) { s.file.limit = bytes }
+
+// Written returns its size so far. Any goroutine may ask.
+func (s *Snapshot) Written() int64 { return s.written.Load() }
+
 // Step writes one piece. The last step flushes the log and publishes the
 // snapshot. After an error other than ErrLogBehind nothing of it is left.
 func (s *Snapshot) Step() (done bool, err error) {
 	if s.file == nil {
 		return false, errEnded
 	}
-	if done, err = s.copy.stepBeside(s.history); done {
+	done, err = s.copy.stepBeside(s.history)
+	if s.written.Store(s.file.size); done {
 		err = s.publish()
 	}
 	if err != nil && !errors.Is(err, ErrLogBehind) {
@@ -171,15 +181,19 @@ type unfinishedFile struct {
 	file              vfs.File // nil until the first write
 	path              string
 	size, writtenBack int64
+	limit             int64
 	err               error // kept, since the kernel reports a failed write-back only once
 }
 
 func (h *history) newUnfinished() *unfinishedFile {
 	path := filepath.Join(h.dir, unfinishedPrefix+strconv.FormatUint(h.unfinished.Add(1), 10))
-	return &unfinishedFile{history: h, path: path}
+	return &unfinishedFile{history: h, path: path, limit: math.MaxInt64}
 }
 
 func (f *unfinishedFile) Write(p []byte) (n int, err error) {
+	if f.err == nil && f.size+int64(len(p)) > f.limit {
+		f.err = ErrNoRoom
+	}
 	if f.file == nil && f.err == nil {
 		f.file, f.err = f.history.dirs.FS.Create(f.path)
 	}

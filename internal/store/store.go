@@ -49,8 +49,9 @@ type Recovered struct {
 	// Tail is the rest of the log.
 	Tail []txnlog.Batch
 	// Snapshot is the path of the one that was loaded, or "".
-	Snapshot     string
-	SnapshotTook time.Duration
+	Snapshot      string
+	SnapshotTook  time.Duration
+	SnapshotBytes int64
 	// Replayed and ReplayedBytes measure the log applied on top of it.
 	Replayed      int
 	ReplayedBytes int64
@@ -91,15 +92,20 @@ func (s *Store) open() (*Recovered, error) {
 	h := s.dirs.history(s.record.history)
 	options := s.dirs.logOptions(h.id)
 	options.Witness, options.TornEnd = h.readWitness().vouchesFor(s.record.State), doubter{s}
+	options.Trim = s.dirs.nearlyFull()
 	if h.log, err = txnlog.Open(options); err != nil {
 		return nil, err
 	}
+	h.fitLog()
 	s.current.Store(h)
 	if err := h.removeUnfinished(); err != nil {
 		return nil, err
 	}
 	recovered, err := h.recover(s.record.seeded, h.log.Committed(), everything)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.makeRoomToStart(); err != nil {
 		return nil, err
 	}
 	// The log must refuse a truncation below the tree, which a snapshot may

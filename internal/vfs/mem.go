@@ -28,6 +28,7 @@ type Mem struct {
 	failAt   int // the call that fails with failure, or 0
 	failure  error
 	capacity int64
+	occupied int64 // by others
 }
 
 // NewMem returns an empty simulated disk.
@@ -78,6 +79,28 @@ func (m *Mem) SetCapacity(bytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.capacity = bytes
+}
+
+// Occupy takes space, as another program's files would.
+func (m *Mem) Occupy(bytes int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.occupied += bytes
+}
+
+// Space is for [SpaceOf]. It is known only with a capacity, and is no call that can fail.
+func (m *Mem) Space(string) (Space, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.capacity == 0 {
+		return Space{}, errors.ErrUnsupported
+	}
+	return Space{Free: max(m.capacity-m.used(), 0), Total: m.capacity}, nil
+}
+
+func (m *Mem) used() (bytes int64) {
+	m.root.walk("", func(_ string, d *memData) { bytes += int64(len(d.cache)) })
+	return bytes + m.occupied
 }
 
 // Kill ends the process that uses the disk: open files, locks and planned

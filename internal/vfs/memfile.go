@@ -88,11 +88,8 @@ func (f *memFile) grow(size int64) error {
 		return fs.ErrPermission
 	}
 	needed := size - int64(len(f.data.cache))
-	if needed > 0 && f.mem.capacity > 0 {
-		f.mem.root.walk("", func(_ string, d *memData) { needed += int64(len(d.cache)) })
-		if needed > f.mem.capacity {
-			return syscall.ENOSPC
-		}
+	if needed > 0 && f.mem.capacity > 0 && needed > f.mem.capacity-f.mem.used() {
+		return syscall.ENOSPC
 	}
 	f.data.cache = extend(f.data.cache, int(size))
 	f.data.dirty = extend(f.data.dirty, sectors(size))
@@ -146,6 +143,15 @@ func (f *memFile) Size() (size int64, err error) {
 
 func (f *memFile) Allocate(size int64) error {
 	return f.call("allocate", func() error { return f.grow(size) })
+}
+
+// Truncate is durable at once, which is the worse case for whoever relies on the old size.
+func (f *memFile) Truncate(size int64) error {
+	return f.call("truncate", func() error {
+		d := f.data
+		d.cache, d.disk, d.dirty = d.cache[:size], d.disk[:min(size, int64(len(d.disk)))], d.dirty[:sectors(size)]
+		return nil
+	})
 }
 
 func (f *memFile) Sync() error { return f.sync(0, 1<<30) }

@@ -119,7 +119,7 @@ func (l *Log) adoptIfReady() {
 		l.owner.Unload()
 	}
 	var recovered *store.Recovered
-	l.writer.queue(change{
+	l.queue(change{
 		doing: "adopt the leader's snapshot",
 		run: func(s *store.Store) (err error) {
 			recovered, err = s.Adopt(f.staged, s.State())

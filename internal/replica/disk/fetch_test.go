@@ -24,6 +24,7 @@ type owner struct {
 }
 
 func (m *owner) Flushed(wire.Zxid)                      {}
+func (m *owner) RoomChanged()                           {}
 func (m *owner) Unload()                                {}
 func (m *owner) Replaced(r *store.Recovered)            { m.tree = r.Tree }
 func (m *owner) FetchFailed(_ wire.ServerID, err error) { m.fetchError = err }

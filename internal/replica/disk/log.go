@@ -1,6 +1,6 @@
 // Package disk is the part of a member that owns every disk call: appends,
 // flushes, the state record, truncation, reads for learners, snapshots,
-// transfers and purging.
+// transfers, purging, and keeping within the volume.
 //
 // The methods of a [Log] never touch the disk, and must not overlap. They queue
 // work, which the caller runs outside its lock and then hands back:
@@ -58,6 +58,8 @@ type Owner interface {
 	Replaced(*store.Recovered)
 	// FetchFailed says that a snapshot which is wanted will not come.
 	FetchFailed(leader wire.ServerID, err error)
+	// RoomChanged says that Room has news.
+	RoomChanged()
 	// Failed says that memory may now hold what the disk does not.
 	Failed(doing string, err error)
 
@@ -93,6 +95,8 @@ type Log struct {
 	snapshots snapshots
 	witnessed witnessed
 	scrubber  scrubber
+	space     space
+	yielding  yielding
 	senders   map[wire.ServerID]*Sender
 	fetch     *Fetch
 	replacing bool // a fetched history is about to take effect
@@ -110,7 +114,9 @@ func Open(options Options, owner Owner) (*Log, *store.Recovered, error) {
 		return nil, nil, errors.Join(err, s.Close())
 	}
 	l := &Log{options: options, owner: owner, store: s, state: state, files: files, level: s.Level(), senders: map[wire.ServerID]*Sender{}}
+	l.yielding.warnedAt = map[string]time.Time{}
 	l.install(recovered)
+	l.surveyAtStart(recovered.Tree)
 	l.scrubber.nextAt = options.Now().Add(options.ScrubInterval)
 	if base, err := readFloor(s.Log(), l.tail.base); err == nil { // Recovery may not have needed that batch.
 		l.tail.baseFingerprint = base.Fingerprint
@@ -142,7 +148,8 @@ func (l *Log) install(recovered *store.Recovered) {
 	l.level = max(l.level, recovered.Tree.FeatureLevel())
 	l.reads = reads{learners: map[wire.ServerID]*learnerRead{}}
 	l.snapshots.txns, l.snapshots.bytes = recovered.Replayed, recovered.ReplayedBytes
-	l.snapshots.healing = false
+	l.snapshots.healing, l.snapshots.mostBytes = false, recovered.SnapshotBytes+recovered.ReplayedBytes
+	l.space.forgetAllocated()
 	l.planSnapshot()
 }
 
@@ -169,6 +176,7 @@ func (l *Log) Applied(b zab.Batch) {
 	l.tail.applied = b.Last
 	l.snapshots.txns += count(b)
 	l.snapshots.bytes += int64(len(b.Payload))
+	l.snapshots.mostBytes += int64(len(b.Payload))
 }
 
 // Tick does what depends on the time.
@@ -179,6 +187,7 @@ func (l *Log) Tick(committed wire.Zxid) {
 	l.writer.marking.watch(now, l.owner)
 	l.witnessed.writing.watch(now, l.owner)
 	l.scrub(now)
+	l.planSurvey(now)
 	l.considerPurge()
 	l.expireSenders(now)
 	l.expireFetch(now)
@@ -192,8 +201,8 @@ func (l *Log) Stop(committed wire.Zxid, healthy bool) (release func() error) {
 	if !l.replacing { // or committed is of another history
 		l.mark(committed)
 	}
-	jobs, final := l.jobs, &Write{store: l.store, now: l.options.Now, steps: l.writer.queued}
-	l.jobs, l.writer.queued = nil, nil
+	jobs, final := l.jobs, &Write{store: l.store, now: l.options.Now, steps: l.writer.admitted()}
+	l.jobs, l.writer.queued, l.writer.held = nil, nil, 0
 	return func() error {
 		for _, job := range jobs {
 			job.Abort()

@@ -24,13 +24,15 @@ type change struct {
 
 // writer queues the changes. One Write runs at a time, and takes all that wait.
 type writer struct {
-	queued  []change
-	urgent  bool // something is queued that no flush delay may hold back
-	txns    int  // in queued
-	since   time.Time
-	write   Write
-	running bool
-	void    bool // the log is cut or replaced after the running Write
+	queued              []change
+	held                int // of queued, at its end: the first of them has no room on the disk
+	heldSince, warnedAt time.Time
+	urgent              bool // something is queued that no flush delay may hold back
+	txns                int  // in queued
+	since               time.Time
+	write               Write
+	running             bool
+	void                bool // the log is cut or replaced after the running Write
 
 	appendedAt  time.Time
 	marked      bool // the log ends in a marker, with markedPoint as its commit point
@@ -39,7 +41,12 @@ type writer struct {
 	maintaining bool
 }
 
-func (w *writer) queue(c change) { w.queued, w.urgent = append(w.queued, c), true }
+func (w *writer) admitted() []change { return w.queued[:len(w.queued)-w.held] }
+
+func (l *Log) queue(c change) {
+	l.writer.urgent = true
+	l.enqueue(c)
+}
 
 // Append adds a batch, and records that everything through committed is committed.
 func (l *Log) Append(b zab.Batch, committed wire.Zxid) {
@@ -49,7 +56,9 @@ func (l *Log) Append(b zab.Batch, committed wire.Zxid) {
 	if w.txns == 0 {
 		w.since = w.appendedAt
 	}
-	w.queued, w.txns = append(w.queued, change{batch: b, committed: committed}), w.txns+count(b)
+	w.txns += count(b)
+	l.space.appended += costOf(b)
+	l.enqueue(change{batch: b, committed: committed})
 	l.counters.Appended += uint64(count(b))
 	l.tail.push(b)
 	l.last = b.Last
@@ -58,13 +67,13 @@ func (l *Log) Append(b zab.Batch, committed wire.Zxid) {
 // RaiseLevel must precede the Append of anything of that level.
 func (l *Log) RaiseLevel(level wire.FeatureLevel) {
 	l.level = level
-	l.writer.queue(change{doing: "store the feature level", run: func(s *store.Store) error { return s.RaiseLevel(level) }})
+	l.queue(change{doing: "store the feature level", run: func(s *store.Store) error { return s.RaiseLevel(level) }})
 }
 
 // BeginSave makes the state durable.
 func (l *Log) BeginSave(state zab.State, done func()) {
 	files := l.files
-	l.writer.queue(change{
+	l.queue(change{
 		doing: "store the epoch",
 		run:   func(s *store.Store) error { return s.SetState(encodeState(state, files, s.State())) },
 		done: func() {
@@ -81,7 +90,10 @@ func (l *Log) BeginTruncate(last wire.Zxid, done func()) {
 	l.tail.remove(l.tail.indexAfter(last), len(l.tail.batches))
 	l.last, l.durable = last, min(l.durable, last)
 	l.writer.void, l.writer.marked = true, false
-	l.writer.queue(change{doing: "truncate the log", run: func(s *store.Store) error { return s.Log().TruncateAfter(last) }, done: done})
+	l.queue(change{doing: "truncate the log", run: func(s *store.Store) error { return s.Log().TruncateAfter(last) }, done: func() {
+		l.space.forgetAllocated()
+		done()
+	}})
 }
 
 // markIfIdle records how far a resting log is flushed and committed. Damage to
@@ -98,5 +110,5 @@ func (l *Log) markIfIdle(now time.Time, committed wire.Zxid) {
 
 func (l *Log) mark(committed wire.Zxid) {
 	l.writer.marked, l.writer.markedPoint = true, committed
-	l.writer.queue(change{doing: "append to the log", run: func(s *store.Store) error { return s.Log().Mark(committed) }, flushes: true, done: l.writer.marking.end})
+	l.queue(change{doing: "append to the log", run: func(s *store.Store) error { return s.Log().Mark(committed) }, flushes: true, done: l.writer.marking.end})
 }

@@ -27,7 +27,11 @@ type snapshots struct {
 	healing bool
 	healAt  wire.Zxid
 
+	// mostBytes bounds the next one: it is the last, and all the log since.
+	mostBytes int64
+
 	begun, ended int
+	attempt      attempt // the last to begin
 	last         SnapshotInfo
 	err          error // of the last to end
 
@@ -35,6 +39,15 @@ type snapshots struct {
 	purgeWanted time.Time // since when; zero if it is not
 	purgeBelow  wire.Zxid // the most that a purge could remove
 }
+
+type attempt struct {
+	*store.Snapshot  // nil once it has ended
+	began            time.Time
+	start            wire.Zxid
+	treeBytes, limit int64
+}
+
+func (s *snapshots) running() bool { return s.begun > s.ended }
 
 // planSnapshot picks the limits at random, so that members do not start together.
 func (l *Log) planSnapshot() { l.snapshots.share = 0.5 + l.options.Random.Float64()/2 }
@@ -74,23 +87,32 @@ func (l *Log) ConsiderSnapshot(t *tree.Tree) {
 	if s.healing && l.tail.applied >= s.healAt {
 		s.healing, s.wanted = false, true
 	}
-	due := s.wanted || l.hasGrownEnough(t)
+	due := s.wanted || l.hasGrownEnough(t) || l.outgrowsVolume()
 	// While the history is being replaced, this tree could end up in the new one.
-	if !due || s.begun > s.ended || l.replacing {
+	if !due || s.running() || l.replacing || !l.mayBeginSnapshot() {
 		return
 	}
 	s.begun, s.txns, s.bytes, s.wanted = s.begun+1, 0, 0, false
 	l.planSnapshot()
-	began, snapshot := l.options.Now(), l.store.BeginSnapshot(t)
+	snapshot := l.store.BeginSnapshot(t)
+	s.attempt = attempt{Snapshot: snapshot, began: l.options.Now(), start: l.tail.applied, treeBytes: t.Footprint()}
+	if l.space.known {
+		s.attempt.limit = l.snapshotLimit()
+		snapshot.Limit(s.attempt.limit)
+		l.setAsideSnapshot()
+	}
 	l.jobs = append(l.jobs, &Job{
 		Step: snapshot.Step, Abort: snapshot.Abort,
-		finish: func(err error) { l.endSnapshot(snapshot, began, err) },
+		finish: l.endSnapshot,
 	})
 }
 
-func (l *Log) endSnapshot(snapshot *store.Snapshot, began time.Time, err error) {
+func (l *Log) endSnapshot(err error) {
 	s, o := &l.snapshots, &l.options
-	s.ended, s.err = s.ended+1, err
+	snapshot := s.attempt.Snapshot
+	s.ended, s.err, s.attempt.Snapshot = s.ended+1, err, nil
+	l.space.outdated, l.yielding.next = true, 0
+	l.space.surveyAnew()
 	if err != nil {
 		// The log still holds everything, so there is no reason to stop.
 		if errors.Is(err, store.ErrSpansMisfit) {
@@ -101,7 +123,8 @@ func (l *Log) endSnapshot(snapshot *store.Snapshot, began time.Time, err error) 
 		return
 	}
 	now := o.Now()
-	s.last = SnapshotInfo{Zxid: snapshot.Info().End, Finished: now, Took: now.Sub(began)}
+	s.last = SnapshotInfo{Zxid: snapshot.Info().End, Finished: now, Took: now.Sub(s.attempt.began)}
+	s.mostBytes = snapshot.Info().Size + s.bytes
 	l.counters.Snapshots++
 	o.Logger.Info("took a snapshot", "zxid", s.last.Zxid, "bytes", snapshot.Info().Size, "took", s.last.Took)
 	if o.Snapshotted != nil {
@@ -127,13 +150,20 @@ func (l *Log) considerPurge() {
 	if s.purgeWanted.IsZero() || s.purging {
 		return
 	}
-	if l.options.Now().Sub(s.purgeWanted) < l.options.Patience && l.owner.LearnerBehind(s.purgeBelow) {
+	mayWait := l.options.Now().Sub(s.purgeWanted) < l.options.Patience && !l.logOutweighsTree()
+	if mayWait && l.owner.LearnerBehind(s.purgeBelow) {
 		return
 	}
-	s.purging, s.purgeWanted = true, time.Time{}
-	log := l.store.Log()
-	l.StartJob(l.store.Purge, func(err error) {
+	s.purgeWanted = time.Time{}
+	l.startPurge((*store.Store).Purge)
+}
+
+func (l *Log) startPurge(purge func(*store.Store) error) {
+	s, log := &l.snapshots, l.store.Log()
+	s.purging = true
+	l.StartJob(func() error { return purge(l.store) }, func(err error) {
 		s.purging = false
+		l.space.surveyAnew()
 		if err != nil && l.isCurrent(log) {
 			l.options.Logger.Error("cannot remove old snapshots and log", "error", err)
 		}

@@ -26,7 +26,7 @@ func (l *Log) SaveFiles(files membership.Files) {
 		return
 	}
 	l.files = files
-	l.writer.queue(change{doing: "store the server lines", run: func(s *store.Store) error {
+	l.queue(change{doing: "store the server lines", run: func(s *store.Store) error {
 		state, _, err := decodeState(s.State())
 		if err != nil {
 			return err

@@ -1,6 +1,8 @@
 package disk
 
 import (
+	"errors"
+	"syscall"
 	"time"
 
 	"github.com/zabra/zabra/internal/store"
@@ -60,7 +62,7 @@ func (w *Write) flush() {
 // may be used, how long that still holds it back.
 func (l *Log) WriteDue(mayDelay bool) (wait time.Duration, due bool) {
 	w, o := &l.writer, &l.options
-	if w.running || len(w.queued) == 0 {
+	if w.running || len(w.queued) == w.held {
 		return 0, false
 	}
 	if mayDelay && o.FlushDelay > 0 && !w.urgent && w.txns < o.MaxBatch {
@@ -72,9 +74,12 @@ func (l *Log) WriteDue(mayDelay bool) (wait time.Duration, due bool) {
 // BeginWrite returns the Write that is due.
 func (l *Log) BeginWrite() *Write {
 	w := &l.writer
-	spare := w.write.steps[:0]
-	w.write = Write{store: l.store, now: l.options.Now, steps: w.queued, txns: w.txns}
-	w.queued, w.urgent, w.txns, w.running, w.void = spare, false, 0, true, false
+	steps := w.admitted()
+	held := append(w.write.steps[:0], w.queued[len(steps):]...)
+	clear(w.queued[len(steps):])
+	w.write = Write{store: l.store, now: l.options.Now, steps: steps, txns: w.txns}
+	// What voids a flush may be among the changes that are held.
+	w.queued, w.urgent, w.txns, w.running, w.void = held, w.urgent && w.held > 0, 0, true, w.void && w.held > 0
 	return &w.write
 }
 
@@ -88,8 +93,10 @@ func (l *Log) EndWrite() {
 		return
 	}
 	for i := range w.steps {
-		if done := w.steps[i].done; done != nil {
-			done()
+		if c := &w.steps[i]; c.run == nil {
+			l.space.noteWritten(costOf(c.batch))
+		} else if c.done != nil {
+			c.done()
 		}
 	}
 	if w.flushed && !l.writer.void {
@@ -126,7 +133,9 @@ func (l *Log) maintain() {
 	log := l.store.Log()
 	l.StartJob(log.Maintain, func(err error) {
 		l.writer.maintaining = false
-		if err != nil && l.isCurrent(log) {
+		if errors.Is(err, syscall.ENOSPC) { // Another program has taken the room.
+			l.space.allowance.free, l.space.due = 0, true
+		} else if err != nil && l.isCurrent(log) {
 			l.owner.Failed("prepare the next log segment", err)
 		}
 	})

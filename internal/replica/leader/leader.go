@@ -52,6 +52,10 @@ type Ensemble interface {
 	Taken(origin wire.ServerID, bundle uint64)
 	// CommonLevel is the highest feature level that every member has announced on a live link.
 	CommonLevel() wire.FeatureLevel
+	// InStep reports whether a member has this leader's history, and follows it.
+	InStep(wire.ServerID) bool
+	// DiskFull says that writes are refused from now on, or no longer.
+	DiskFull(bool)
 }
 
 // Env is the rest of the member.
@@ -90,6 +94,7 @@ type Leader struct {
 	preparer *prepare.Preparer
 	request  prepare.Request // scratch
 	sessions sessions
+	rations  rations
 
 	// What is waiting to be proposed, in this order.
 	mustAnnounce bool   // the membership, for /zookeeper/config
@@ -126,11 +131,13 @@ func (l *Leader) Take(b Bundle) { l.bundles = append(l.bundles, b) }
 func (l *Leader) Drop(origin wire.ServerID) {
 	l.bundles = slices.DeleteFunc(l.bundles, func(b Bundle) bool { return b.Origin == origin })
 	l.dropEdit(origin)
+	l.rations.Left(origin)
 }
 
 // Tick does what depends on the time.
 func (l *Leader) Tick() {
 	l.expireSilent()
+	l.reviewRoom()
 	if now := l.options.Now(); len(l.reapable) == 0 && now.Sub(l.reapedAt) >= l.options.ReapInterval {
 		l.reapedAt, l.reapable = now, l.preparer.ReapCandidates(now.UnixMilli())
 	}

@@ -36,7 +36,8 @@ func (p *proposal) seal() { p.end = p.next }
 
 // CanPropose reports whether Propose has something to do.
 func (l *Leader) CanPropose() bool {
-	waiting := len(l.bundles)+len(l.expired)+len(l.reapable)+len(l.rulesChanges) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
+	requests := len(l.bundles) > 0 && !l.rations.Slowed()
+	waiting := requests || len(l.expired)+len(l.reapable)+len(l.rulesChanges) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
 	if !waiting {
 		return false
 	}
@@ -70,6 +71,7 @@ func (l *Leader) Propose() {
 		l.buffer = nil
 		l.inFlight = append(l.inFlight, proposedBatch{last: p.next - 1, txns: int(p.next - p.first), at: now})
 		l.env.Broadcast.Propose(zab.Batch{First: p.first, Last: p.next - 1, Payload: p.payload})
+		l.rations.Proposed(p.next-1, len(p.payload))
 		l.count(&p)
 	}
 	for _, b := range l.bundles[:finished] {
@@ -111,6 +113,10 @@ func (l *Leader) prepareOwn(p *proposal) {
 
 // prepareRequests adds clients' writes, and returns how many bundles it finished.
 func (l *Leader) prepareRequests(p *proposal) (finished int) {
+	if l.rations.Slowed() {
+		return 0
+	}
+	l.preparer.SetShortage(l.Shortage())
 	read := 0
 	for r := &l.request; finished < len(l.bundles); finished++ {
 		b := &l.bundles[finished]

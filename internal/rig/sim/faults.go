@@ -40,6 +40,7 @@ func (t *storm) fault() {
 		{"stalled flush", func() { s.stalledTo = t.now + 3*lasts }},
 		{"hung disk", func() { s.hungTo = t.now + 4*lasts }},
 		{"slow disk", func() { s.syncTime = lasts / 4; t.after(3*lasts, func() { s.syncTime = 0 }) }},
+		{"filled disk", func() { s.fillDisk(pick[int64](t.world, 0, 300, 2000)) }},
 		{"hung audit log", func() { s.congestedTo = t.now + 3*lasts }},
 		{"thin link", func() { t.throttle(4*lasts, s) }},
 		{"upgrade", func() { t.restartCleanly(s, func() { s.maxLevel = feature.Highest }) }},

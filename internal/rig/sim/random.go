@@ -73,6 +73,9 @@ func randomWorld(seed uint64, s settings) *world {
 	if w.chance(0.15) {
 		s.firstLevel = feature.Base
 	}
+	if w.chance(0.25) {
+		s.capacity, s.keepAll, s.keepChosen = pick[int64](w, 12<<10, 24<<10), w.chance(0.2), w.chance(0.3)
+	}
 	w = newWorld(seed, s)
 	if s.reconfig {
 		w.addJoiner()
@@ -127,6 +130,12 @@ func (w *world) weather(lasts time.Duration) {
 	t.every(pick(w, 150*time.Millisecond, 400*time.Millisecond), t.outbreak)
 	w.run(lasts)
 	t.over = true
+	for _, s := range w.servers {
+		if s.core != nil && s.core.Status().DiskFull {
+			w.tally["full disks"]++
+		}
+		s.growDisk()
+	}
 	t.upgradeAll()
 	w.heal()
 }

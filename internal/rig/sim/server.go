@@ -27,7 +27,9 @@ type server struct {
 	world     *world
 	id        wire.ServerID
 	disk      *vfs.Mem
+	capacity  int64 // of the disk, from its next start on
 	file      member.Config
+	filled    bool // by another program, so that a write may come before the member knows
 	forceVote bool
 	keptAway  bool              // not even a restart that was planned earlier starts it
 	maxLevel  wire.FeatureLevel // from its next start on
@@ -47,7 +49,7 @@ type server struct {
 }
 
 func (w *world) addServer(file member.Config) *server {
-	s := &server{world: w, id: wire.ServerID(len(w.servers) + 1), disk: vfs.NewMem(w.random.Uint64()), file: file, maxLevel: w.firstLevel}
+	s := &server{world: w, id: wire.ServerID(len(w.servers) + 1), disk: vfs.NewMem(w.random.Uint64()), capacity: w.capacity, file: file, maxLevel: w.firstLevel}
 	w.servers = append(w.servers, s)
 	return s
 }
@@ -56,7 +58,7 @@ func (s *server) storeOptions() store.Options {
 	w := s.world
 	return store.Options{
 		FS: s.disk, DataDir: dataDir, SegmentSize: w.segmentSize, SmallBatch: w.segmentSize / 8, KeepSnapshots: w.keepSnapshots, NoSync: w.bug == ackBeforeFlush,
-		Codec: w.codec, Loaders: 1, Tree: tree.Options{Shards: 2, Seed: 1, PieceSize: 200}, ID: w.random.Uint64() | 1,
+		KeepAll: w.keepAll, KeepChosen: w.keepChosen, Codec: w.codec, Loaders: 1, Tree: tree.Options{Shards: 2, Seed: 1, PieceSize: 200}, ID: w.random.Uint64() | 1,
 	}
 }
 
@@ -93,6 +95,7 @@ func (s *server) start() {
 	w := s.world
 	w.logf("server %d starts", s.id)
 	s.life, s.rotten = s.life+1, false
+	s.disk.SetCapacity(s.capacity)
 	s.stepping, s.stopping, s.writing, s.pausedTo, s.congestedTo, s.diskFaults = false, false, false, 0, 0, diskFaults{}
 	s.links = links{server: s, announced: s.maxLevel}
 	s.front = front{leases: &lease.Table{Now: func() time.Duration { return w.now }}}
@@ -105,6 +108,22 @@ func (s *server) start() {
 	s.core = core
 	s.do(func() {})
 	s.later(w.about(replica.TickInterval), s.tick)
+}
+
+// fillDisk leaves only so much free, as another program might.
+func (s *server) fillDisk(leave int64) {
+	if space, err := s.disk.Space(dataDir); err == nil && space.Free > leave {
+		s.filled = true
+		s.disk.Occupy(space.Free - leave)
+	}
+}
+
+// growDisk is what an operator does about one that is full.
+func (s *server) growDisk() {
+	if s.capacity > 0 {
+		s.capacity += 1 << 30
+		s.disk.SetCapacity(s.capacity)
+	}
 }
 
 // later runs an event in this process, unless the process has ended by then.
@@ -173,7 +192,7 @@ func (s *server) wake(after time.Duration) {
 // died restarts a member after a planned disk fault, as its supervisor would.
 func (s *server) died(err error) {
 	w := s.world
-	if planned := errors.Is(err, vfs.ErrHalted) || errors.Is(err, syscall.EIO) || s.rotten && store.IsDamage(err); !planned {
+	if planned := errors.Is(err, vfs.ErrHalted) || errors.Is(err, syscall.EIO) || s.rotten && store.IsDamage(err) || s.filled && errors.Is(err, syscall.ENOSPC); !planned {
 		w.failf("server %d stopped: %v", s.id, err)
 	}
 	w.logf("server %d died: %v", s.id, err)

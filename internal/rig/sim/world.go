@@ -42,15 +42,17 @@ type settings struct {
 	// frozenFiles keeps config files from following the membership.
 	frozenFiles bool
 
-	network, disk time.Duration // mean latencies
-	snapCount     int
-	keepSnapshots int
-	segmentSize   int64
-	batchBytes    int
-	epochLength   uint32
-	flushDelay    time.Duration
-	scrubInterval time.Duration
-	stepNodes     int // of a session that ends in steps
+	network, disk       time.Duration // mean latencies
+	snapCount           int
+	keepSnapshots       int
+	segmentSize         int64
+	capacity            int64 // of a new machine's disk; 0 is no limit
+	keepAll, keepChosen bool
+	batchBytes          int
+	epochLength         uint32
+	flushDelay          time.Duration
+	scrubInterval       time.Duration
+	stepNodes           int // of a session that ends in steps
 
 	firstLevel   wire.FeatureLevel // what a new machine announces; zero is the highest
 	strictLeases bool              // hold a lower level to invariant 7 too

@@ -153,6 +153,7 @@ type Storage struct {
 	SnapBytes       int64 // negative for no limit
 	ZstdLevel       int
 	KeepSnapshots   int
+	KeepChosen      bool // KeepSnapshots was set, and holds on a short disk too
 	KeepAll         bool // never purge
 	ScrubInterval   time.Duration
 	LowDisk         int64

@@ -143,7 +143,7 @@ func (l *loader) storageKeys() []key {
 		row("snapCount", "", optional(atLeast(&s.SnapCount, 1)), "Take a snapshot after 50-100% of this many writes. A higher count means less background work, and a slower restart.").byDefault("after 64 MiB of log, or half the tree's size, and up to half as much again").withFlag("snap-count", "count"),
 		row("snapSizeLimitInKb", "4GiB", size(&s.SnapBytes, kib, -kib, pib), "Also take one after 50-100% of this many KiB of log; 0 is no limit. It trades as the count does.").withFlag("snap-size", "size"),
 		row("zabra.zstdLevel", "1", between(&s.ZstdLevel, 1, 22), "How hard snapshots are compressed, from 1 to 22. Higher levels spend much more CPU for slightly smaller files.").withFlag("zstd-level", "level"),
-		row("autopurge.snapRetainCount", "3", unbounded(&s.KeepSnapshots), "Snapshots kept, with the log that they need; at least 3. More take more disk, and let you go further back.").withFlag("snapshots-kept", "count"),
+		row("autopurge.snapRetainCount", "3", unbounded(&s.KeepSnapshots), "Snapshots kept, with the log that they need; at least 3. More take more disk, and let you go further back. If it is set, it holds even when [the disk is short](limits.md#disk).").withFlag("snapshots-kept", "count"),
 		row("autopurge.purgeInterval", "1", unbounded(&l.purgeHours), "0 keeps every snapshot and log segment. With any other number, old ones are removed after each snapshot."),
 		row("fsync.warningthresholdms", "1000", duration(&s.SlowFlush, 0), "Log a flush that takes longer."),
 		row("zabra.scrubInterval", "1h", duration(&s.ScrubInterval, 0), "The pause between two passes in which the server reads its files back, at 8 MiB a second, and mends what is damaged; 0 is never."),

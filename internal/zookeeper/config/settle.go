@@ -30,7 +30,7 @@ func (l *loader) settleStorage() error {
 	}
 	s.LogDir = cmp.Or(s.LogDir, s.DataDir)
 	l.show("dataLogDir", s.LogDir)
-	s.KeepAll = l.purgeHours == 0
+	s.KeepAll, s.KeepChosen = l.purgeHours == 0, l.has("autopurge.snapRetainCount")
 	if s.SnapBytes <= 0 {
 		s.SnapBytes = -1
 	}

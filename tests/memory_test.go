@@ -1,0 +1,93 @@
+package tests
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/zabra/zabra/internal/rig/testbed"
+	"github.com/zabra/zabra/wire"
+)
+
+// wantPeakBelow checks the most that the running process has had resident. It needs Linux.
+func wantPeakBelow(t *testing.T, s *testbed.Server, limit uint64) {
+	t.Helper()
+	process, err := procfs.NewProc(s.Pid())
+	if err != nil {
+		t.Logf("memory cannot be measured here: %v", err)
+		return
+	}
+	status, err := process.NewStatus()
+	check(t, err)
+	t.Logf("%v has had %d MiB", s, status.VmHWM>>20)
+	if status.VmHWM > limit {
+		t.Fatalf("that is more than its %d MiB", limit>>20)
+	}
+}
+
+func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
+	t.Parallel()
+	const limit = 128 << 20
+	c := plan(t, testbed.Options{Voters: 3})
+	small, others := c.Servers[0], c.Servers[1:]
+	small.Options.Env = []string{fmt.Sprint("GOMEMLIMIT=", limit)}
+	launch(t, others...) // One of them leads.
+	launch(t, small)
+	leader := leaderOf(t, c)
+	writer, bystander := connect(t, leader), connect(t, small)
+	bystander.do(ephemeral("/lock"), create("/config", "old value"), create("/nodes", ""))
+
+	data, created := noise(300), 0
+	for refused := false; !refused; {
+		requests := make([]testbed.Request, 2000)
+		for i := range requests {
+			requests[i] = testbed.Create("/nodes/", []byte(data), wire.ModeSequential)
+		}
+		results, err := writer.Pipeline(requests...)
+		check(t, err)
+		for _, r := range results {
+			if refused = errors.Is(r.Err(), wire.ErrQuotaExceeded); !refused {
+				check(t, r.Err())
+				created++
+			}
+		}
+		if created*len(data) > limit {
+			t.Fatalf("%d nodes are too many for the memory of %v", created, small)
+		}
+	}
+	awaitLog(t, small, "the tree nears the most")
+	awaitLog(t, leader, `fills the memory of a voter" server=1`)
+	if metrics, err := leader.Word("mntr"); !strings.Contains(metrics, "zk_refusing_growth\t1\n") {
+		t.Errorf("mntr gives %v:\n%s", err, metrics)
+	}
+	bystander.refused(wire.ErrQuotaExceeded, set("/config", "a longer value"))
+	bystander.refused(wire.ErrNodeExists, create("/config", ""))
+	bystander.do(set("/config", "new value"), exists("/lock"))
+	connect(t, small).do(testbed.Request{Op: wire.OpCloseSession})
+	wantPeakBelow(t, small, limit)
+
+	// The same tree must fit when it is loaded from the files, and from the leader.
+	for _, wipe := range []bool{false, true} {
+		small.Kill()
+		writer.refused(wire.ErrQuotaExceeded, create("/meanwhile", data))
+		if wipe {
+			check(t, small.Wipe())
+		}
+		launch(t, small)
+		bystander = bystander.resumeOn(small)
+		if found := bystander.do(exists("/lock"), exists("/nodes")).Stat.NumChildren; int(found) != created {
+			t.Errorf("%d nodes were created, and %d are left", created, found)
+		}
+		wantPeakBelow(t, small, limit)
+	}
+
+	var deletes []testbed.Request
+	for i := range 2000 {
+		deletes = append(deletes, testbed.Delete(fmt.Sprintf("/nodes/%010d", i), wire.AnyVersion))
+	}
+	writer.do(deletes...)
+	bystander.do(create("/again", data))
+}
