@@ -45,7 +45,24 @@ groups:
         expr: disk_free_bytes{job=~"zabra.*"} < 2^30
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "The {{ $labels.dir }} disk of {{ $labels.instance }} has under 1 GiB free. A full one stops the server."}
+        annotations: {summary: "The {{ $labels.dir }} disk of {{ $labels.instance }} has under 1 GiB free."}
+      - alert: ZabraDiskFull
+        expr: disk_full{job=~"zabra.*"} == 1
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} can make no more room on its disk. Its log has the remedy."}
+      - alert: ZabraTreeNearsMemoryLimit
+        expr: tree_memory_bytes{job=~"zabra.*"} / tree_memory_limit_bytes > 0.8
+        labels: {severity: warning}
+        annotations: {summary: "The tree fills over 80% of what the memory of {{ $labels.instance }} allows."}
+      - alert: ZabraRefusesWrites
+        expr: refusing_writes{job=~"zabra.*"} == 1 or refusing_growth{job=~"zabra.*"} == 1
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} refuses writes, for want of disk or memory. The leader's log names the member."}
+      - alert: ZabraRefusesConnections
+        expr: increase(connection_rejected{job=~"zabra.*"}[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has too many connections. Its log names the client and the limit."}
       - alert: ZabraFileDescriptorsLow
         expr: open_file_descriptor_count{job=~"zabra.*"} / max_file_descriptor_count > 0.8
         for: 5m

@@ -69,9 +69,9 @@ func DecodeReport(b []byte) (r Report, err error) {
 
 // TreeLimit returns the footprint that a tree may have under a memory limit. Both are 0 for none.
 func TreeLimit(memoryLimit int64) int64 {
-	forOutput := min(memoryLimit/4, 256<<20)
+	forOutput, forWatches := min(memoryLimit/4, 256<<20), memoryLimit/8
 	// Requests, batches on their way, the buffers of snapshots, and the runtime.
 	forWork := min(memoryLimit/4, 128<<20)
-	// The rest is the collector's headroom, and what a start needs to build the tree.
-	return (memoryLimit - forOutput - forWork) * 2 / 3
+	// A quarter of the rest is the collector's headroom, and what a start needs to build the tree.
+	return (memoryLimit - forOutput - forWatches - forWork) / 4 * 3
 }
