@@ -50,9 +50,9 @@ func TestInteropAlertsAndDashboardNameRealMetrics(t *testing.T) {
 	check(t, os.WriteFile(file, []byte(rules), 0o600))
 	outputOf(t, "promtool", "check", "rules", file)
 
-	leader := leaderOf(t, start(t, testbed.Options{Voters: 3, Settings: withAdmin(nil)}))
+	leader := leaderOf(t, start(t, testbed.Options{Voters: 3, Settings: withAdmin(settings{"zabra.memoryLimit": "1GiB"})}))
 	_, metrics := askAdmin(t, leader, "GET", "/metrics", "")
-	notMetrics := strings.Fields("up rate increase histogram_quantile sum max by le instance kind")
+	notMetrics := strings.Fields("up rate increase histogram_quantile sum max or by le instance kind")
 	labelsAndRanges, seen := regexp.MustCompile(`\{.*?\}|\[.*?\]`), 0
 	for _, expr := range regexp.MustCompile(`expr: (.*)`).FindAllStringSubmatch(rules, -1) {
 		for _, name := range regexp.MustCompile(`[a-z_]+`).FindAllString(labelsAndRanges.ReplaceAllString(expr[1], ""), -1) {
