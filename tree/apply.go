@@ -79,7 +79,7 @@ func (t *Tree) lockShards(txn *Txn) {
 		switch e := &txn.Effects[i]; e.Kind {
 		case Create, Delete:
 			hashes = effectHashes{node: t.lockPath(e.Path), parent: t.lockPath(Parent(e.Path))}
-		case SetData, SetACL:
+		case SetData, SetACL, SetCreated:
 			hashes.node = t.lockPath(e.Path)
 		}
 		t.scratch.hashes = append(t.scratch.hashes, hashes)
@@ -121,6 +121,11 @@ func (t *Tree) applyEffect(txn *Txn, e *Effect, hashes effectHashes) {
 		t.removeSession(txn.Session)
 	case SetFeatureLevel:
 		t.setLevel(txn.Level)
+	case SetCreated:
+		n := t.findHashed(hashes.node, e.Path)
+		t.digest -= n.digest()
+		e.assignCreated(n)
+		t.digest += n.digest()
 	}
 }
 

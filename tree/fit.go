@@ -64,7 +64,7 @@ func (f *fitting) check(e *Effect, hashes effectHashes, last bool) error {
 	switch e.Kind {
 	case Create, Delete:
 		return f.checkChild(e, hashes, last)
-	case SetData, SetACL:
+	case SetData, SetACL, SetCreated:
 		if !f.shapeOf(hashes.node, e.Path).exists {
 			return fmt.Errorf("%q is missing", e.Path)
 		}

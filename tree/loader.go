@@ -46,6 +46,8 @@ func (l *Loader) LoadPiece(piece []byte) error {
 			if s := d.session(); d.Err() == nil {
 				l.PutSession(s)
 			}
+		case clientRecord:
+			l.putClient(d.client())
 		case levelRecord:
 			l.putLevel(d.level())
 		default:
@@ -87,6 +89,14 @@ func (l *Loader) PutSession(s Session) {
 	l.tree.putSession(s)
 }
 
+func (l *Loader) putClient(id wire.SessionID, client []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.tree.sessions[id]; s != nil {
+		s.client = string(client)
+	}
+}
+
 func (l *Loader) putLevel(level wire.FeatureLevel) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -118,6 +128,10 @@ func (l *Loader) replayEffect(txn *Txn, e *Effect) {
 	case SetACL:
 		if n := t.find(e.Path); n != nil {
 			e.assignACL(n, t.acls)
+		}
+	case SetCreated:
+		if n := t.find(e.Path); n != nil {
+			e.assignCreated(n)
 		}
 	case PutSession:
 		t.putSession(txn.sessionRecord())

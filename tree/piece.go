@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"errors"
 	"time"
 
 	"github.com/zabra/zabra/internal/feature"
@@ -13,6 +14,7 @@ const (
 	aclRecord
 	nodeRecord
 	levelRecord
+	clientRecord
 )
 
 // Copier encodes a tree in pieces, while transactions go on. One goroutine uses
@@ -28,17 +30,22 @@ const (
 //	         num czxid | num mzxid − czxid | num pzxid − czxid | num ctime | num mtime − ctime |
 //	         num version | num aversion | num created | byte kind | num owner, or TTL in ms, or 0
 //	level    byte 4 | num feature level, if it is above 1
+//	client   byte 5 | long id of the session before it | buf client; from level 2
 type Copier struct {
 	pieceSize int
 	level     wire.FeatureLevel // feature.Base once it is encoded
 	sessions  []Session         // not yet encoded
+	clients   map[wire.SessionID]string
 	walker    *walker
 	acls      map[*sharedACL]int // of the current piece
 }
 
 // NewCopier starts a copy. Read Applied before calling it, and again after the last piece.
 func (t *Tree) NewCopier() *Copier {
-	return &Copier{pieceSize: t.pieceSize, level: t.FeatureLevel(), sessions: t.Sessions(), walker: newWalker(t), acls: map[*sharedACL]int{}}
+	return &Copier{
+		pieceSize: t.pieceSize, level: t.FeatureLevel(), sessions: t.Sessions(), clients: t.clients(),
+		walker: newWalker(t), acls: map[*sharedACL]int{},
+	}
 }
 
 // Next returns the next piece, built in buf[:0], and whether to call again. The
@@ -53,7 +60,11 @@ func (c *Copier) Next(buf []byte) (piece []byte, more bool) {
 		if len(piece) >= max(c.pieceSize, 1) {
 			return piece, true
 		}
-		piece = appendSession(piece, &c.sessions[0])
+		s := &c.sessions[0]
+		piece = appendSession(piece, s)
+		if client := c.clients[s.ID]; client != "" {
+			piece = wire.AppendString(wire.AppendInt64(append(piece, clientRecord), s.ID), client)
+		}
 	}
 	clear(c.acls)
 	// The longest ACL is not counted, or one huge list could be repeated for each node that has it.
@@ -86,6 +97,8 @@ func (d *decoder) session() Session {
 	return s
 }
 
+func (d *decoder) client() (wire.SessionID, []byte) { return wire.SessionID(d.Int64()), d.Buffer() }
+
 func appendNode(b []byte, n *Node, acl int) []byte {
 	b = appendNum(wire.AppendBuffer(wire.AppendString(append(b, nodeRecord), n.Path), n.Data), acl)
 	b = appendNum(appendNum(appendNum(b, n.Czxid), n.Mzxid-n.Czxid), n.Pzxid-n.Czxid)
@@ -96,8 +109,17 @@ func appendNode(b []byte, n *Node, acl int) []byte {
 
 // node returns nil if the record is malformed.
 func (d *decoder) node(acls []*sharedACL) *node {
-	n := Node{Path: d.path(), Data: d.Buffer()}
-	acl := d.numWithin(0, int64(len(acls)-1))
+	var n Node
+	if acl := d.storedNode(&n, len(acls)); d.Err() == nil {
+		return newNode(&n, acls[acl])
+	}
+	return nil
+}
+
+// storedNode fills n, except for its ACL, and returns which of so many that is.
+func (d *decoder) storedNode(n *Node, acls int) (acl int64) {
+	*n = Node{Path: d.path(), Data: d.Buffer()}
+	acl = d.numWithin(0, int64(acls-1))
 	n.Czxid = wire.Zxid(d.num())
 	n.Mzxid, n.Pzxid = n.Czxid+wire.Zxid(d.num()), n.Czxid+wire.Zxid(d.num())
 	n.Ctime = d.num()
@@ -106,9 +128,41 @@ func (d *decoder) node(acls []*sharedACL) *node {
 	n.setLifetime(d.num())
 	if d.Err() != nil || !n.valid() {
 		d.Fail()
-		return nil
 	}
-	return newNode(&n, acls[acl])
+	return acl
+}
+
+// ScanPiece shows the nodes of a piece, and each session's last Txn.Client, without
+// building a tree. Paths, data and clients are borrowed. ACLs may be kept.
+func ScanPiece(piece []byte, visitNode func(*Node), visitClient func(wire.SessionID, []byte)) error {
+	var n Node
+	var acls [][]wire.ACL
+	d := decoder{wire.NewDecoder(piece)}
+	for len(d.Rest()) > 0 && d.Err() == nil {
+		switch d.byte() {
+		case nodeRecord:
+			if acl := d.storedNode(&n, len(acls)); d.Err() == nil {
+				n.ACL = acls[acl]
+				visitNode(&n)
+			}
+		case aclRecord:
+			acls = append(acls, d.ACLs())
+		case sessionRecord:
+			d.session()
+		case clientRecord:
+			if id, client := d.client(); d.Err() == nil {
+				visitClient(id, client)
+			}
+		case levelRecord:
+			d.level()
+		default:
+			d.Fail()
+		}
+	}
+	if d.Err() != nil {
+		return errors.New("malformed record in a piece of the tree")
+	}
+	return nil
 }
 
 func (s *Node) valid() bool {

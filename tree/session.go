@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -23,6 +24,7 @@ type Session struct {
 type session struct {
 	Session
 	ephemerals map[*node]struct{} // nil when there are none
+	client     string             // see Txn.Client
 }
 
 func (s *session) adopt(n *node) {
@@ -58,6 +60,19 @@ func (t *Tree) Sessions() []Session {
 	t.applying.Unlock()
 	slices.SortFunc(all, func(a, b Session) int { return cmp.Compare(a.ID, b.ID) })
 	return all
+}
+
+// clients returns the last Txn.Client of each session that has had one.
+func (t *Tree) clients() map[wire.SessionID]string {
+	t.applying.Lock()
+	defer t.applying.Unlock()
+	clients := map[wire.SessionID]string{}
+	for id, s := range t.sessions {
+		if s.client != "" && t.level >= feature.Clients {
+			clients[id] = s.client
+		}
+	}
+	return clients
 }
 
 // Ephemerals returns the paths of a session's ephemeral nodes, in byte order.
@@ -122,5 +137,8 @@ func (t *Tree) advanceSession(txn *Txn) {
 		t.digest -= s.digest()
 		s.Seq = txn.Seq
 		t.digest += s.digest()
+		if len(txn.Client) > 0 {
+			s.client = string(txn.Client)
+		}
 	}
 }

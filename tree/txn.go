@@ -33,6 +33,9 @@ type Txn struct {
 	Password [wire.PasswordSize]byte
 	// Level belongs to a SetFeatureLevel effect.
 	Level wire.FeatureLevel
+	// Client, unless it is empty, describes who asked. It holds for the session until another
+	// transaction gives one. It is of level 2, is lost with a refusal, and does not count in the digest.
+	Client []byte
 }
 
 // EffectKind says what an Effect does, and so which of its fields count.
@@ -57,6 +60,10 @@ const (
 	CloseSession
 	// SetFeatureLevel gives the ensemble the transaction's Level. It is itself of level 2.
 	SetFeatureLevel
+	// SetCreated gives the node at Path ParentCreated as its own Created. It is of level 2.
+	SetCreated
+	// describeClient is how a transaction's Client is stored. It is never among its Effects.
+	describeClient
 )
 
 // Effect is one change. It gives new values, never differences, so that it can
@@ -92,7 +99,7 @@ func (txn *Txn) sessionRecord() Session {
 	return Session{ID: txn.Session, Timeout: txn.Timeout, Password: txn.Password, Owner: txn.Conn}
 }
 
-// The next four functions are what an effect does to one node. Apply and Replay share them.
+// The next five functions are what an effect does to one node. Apply and Replay share them.
 
 func (e *Effect) newNode(txn *Txn, acls aclTable) *node {
 	return newNode(&Node{
@@ -118,4 +125,9 @@ func (e *Effect) assignData(txn *Txn, n *node) {
 func (e *Effect) assignACL(n *node, acls aclTable) {
 	n.ownTraits()
 	n.acl, n.aversion = acls.intern(e.ACL), e.Version
+}
+
+func (e *Effect) assignCreated(n *node) {
+	n.ownTraits()
+	n.created = e.ParentCreated
 }

@@ -22,6 +22,8 @@ var errMalformedTxn = errors.New("malformed transaction")
 //	SetACL        str path | vec<ACL> | num aversion
 //	PutSession    num timeout in ms | 16 bytes password
 //	SetFeatureLevel  num level
+//	SetCreated    str path | num created
+//	kind 10       buf client: the transaction's Client
 //	Check, CloseSession have no fields
 func AppendTxn(b []byte, txn *Txn) []byte {
 	b = appendNum(appendNum(b, txn.Op), txn.Code)
@@ -30,7 +32,11 @@ func AppendTxn(b []byte, txn *Txn) []byte {
 	if txn.Code != wire.OK {
 		return appendNum(appendNum(b, txn.Steps), txn.FailedStep)
 	}
-	b = appendNum(b, len(txn.Effects))
+	if len(txn.Client) == 0 {
+		b = appendNum(b, len(txn.Effects))
+	} else {
+		b = wire.AppendBuffer(append(appendNum(b, len(txn.Effects)+1), byte(describeClient)), txn.Client)
+	}
 	for i := range txn.Effects {
 		b = appendEffect(b, txn, &txn.Effects[i])
 	}
@@ -54,6 +60,8 @@ func appendEffect(b []byte, txn *Txn, e *Effect) []byte {
 		b = append(appendNum(b, txn.Timeout.Milliseconds()), txn.Password[:]...)
 	case SetFeatureLevel:
 		b = appendNum(b, txn.Level)
+	case SetCreated:
+		b = appendNum(wire.AppendString(b, e.Path), e.ParentCreated)
 	}
 	return b
 }
@@ -107,6 +115,12 @@ func (d *decoder) effect(txn *Txn, e *Effect) {
 		copy(txn.Password[:], d.Bytes(wire.PasswordSize))
 	case SetFeatureLevel:
 		txn.Level = d.level()
+	case SetCreated:
+		e.Path, e.ParentCreated = d.path(), d.num32()
+	case describeClient:
+		if txn.Client, txn.Effects = d.Buffer(), txn.Effects[:len(txn.Effects)-1]; len(txn.Client) == 0 {
+			d.Fail()
+		}
 	case Check, CloseSession:
 	default:
 		d.Fail()

@@ -59,6 +59,7 @@ type changeJSON struct {
 // ownOpNames are those of the transactions that ZooKeeper does not have.
 var ownOpNames = map[wire.Op]string{
 	prepare.OpResumeSession: "resumeSession", prepare.OpEndSession: "endSession", prepare.OpRaiseLevel: "raiseFeatureLevel",
+	prepare.OpUndo: "undo", prepare.OpRaiseCounters: "raiseCounter",
 }
 
 func (a *app) printTxn(txn *apache.Txn) {
@@ -78,8 +79,8 @@ func (a *app) printTxn(txn *apache.Txn) {
 			detail = fmt.Sprintf("%q", change.ACL)
 		case wire.OpCreateSession:
 			change.Op, detail = shown.Op, c.Lifetime.String()
-		case prepare.OpRaiseLevel:
-			change.Op, detail = shown.Op, fmt.Sprint(c.Version)
+		case prepare.OpRaiseLevel, prepare.OpRaiseCounters:
+			change.Op, detail = ownOpNames[c.Op], fmt.Sprint(c.Version)
 		}
 		shown.Changes = append(shown.Changes, change)
 		fmt.Fprintln(&text, prefix, strings.TrimSpace(change.Op+" "+strings.TrimSpace(c.Path+" "+detail)))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/control"
+	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/wire"
 )
@@ -26,12 +27,13 @@ type question struct {
 	// For has the leader pass it on, since observers have no links with each other.
 	For *wire.ServerID `json:",omitempty"`
 
-	TrafficDepth int              `json:",omitempty"`
-	Connections  *connectionQuery `json:",omitempty"`
-	Hits         bool             `json:",omitempty"`
-	Kill         *kill            `json:",omitempty"`
-	Change       *ruleChange      `json:",omitempty"`
-	CountAhead   string           `json:",omitempty"`
+	TrafficDepth int                 `json:",omitempty"`
+	Connections  *connectionQuery    `json:",omitempty"`
+	Hits         bool                `json:",omitempty"`
+	Kill         *kill               `json:",omitempty"`
+	Change       *ruleChange         `json:",omitempty"`
+	CountAhead   string              `json:",omitempty"`
+	Amend        *prepare.Amendments `json:",omitempty"`
 }
 
 type answer struct {
@@ -45,6 +47,7 @@ type answer struct {
 	Connections map[wire.SessionID]control.Connection `json:",omitempty"`
 	Hits        []control.ListedRule                  `json:",omitempty"`
 	Closed      bool                                  `json:",omitempty"`
+	Verdicts    []wire.Code                           `json:",omitempty"`
 	Zxid        wire.Zxid                             `json:",omitempty"`
 }
 
@@ -94,6 +97,8 @@ func (m *Monitor) answerHere(ctx context.Context, q question) (a answer, err err
 		a.Zxid, err = m.commitChange(ctx, q.Change)
 	case q.CountAhead != "":
 		m.countHere(q.CountAhead)
+	case q.Amend != nil:
+		a.Verdicts, a.Zxid, err = m.server.Replica().Amend(ctx, q.Amend)
 	default:
 		err = errors.New("its release does not know the question")
 	}

@@ -37,6 +37,7 @@ func (m *Monitor) controlCommands() []command {
 		{names: []string{"sessions"}, run: m.sessions},
 		{names: []string{"rules"}, guarded: true, reach: stopsClients, run: m.listRules},
 		order("kill", m.kill), order("limit", m.limit), order("ban", m.ban), order("drain", m.drain),
+		order("raise_counters", m.raiseCounters),
 	}
 }
 

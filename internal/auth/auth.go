@@ -51,6 +51,18 @@ func Names(ids []Identity) string {
 	return strings.Join(names, ",")
 }
 
+// Describe encodes what may be stored of identities, for DecodeIdentities: the name
+// of each in place of its id. It leaves out those that would take it past 1 KiB.
+func Describe(ids []Identity) (described []byte) {
+	const longest = 1 << 10
+	for _, id := range ids {
+		if longer := AppendIdentities(described, []Identity{{Scheme: id.Scheme, ID: id.Name()}}); len(longer) <= longest {
+			described = longer
+		}
+	}
+	return described
+}
+
 // Peer is what the transport knows of a client.
 type Peer struct {
 	Addr netip.Addr           // not valid if the transport has no IP addresses

@@ -25,6 +25,10 @@ const (
 	Questions wire.FeatureLevel = 2
 	// Rules adds the node of limits, bans and drains, which an earlier release would let clients write.
 	Rules wire.FeatureLevel = 2
+	// Amendments adds the effect that sets a node's sequence counter.
+	Amendments wire.FeatureLevel = 2
+	// Clients adds each writer's address and identities to transactions and snapshots.
+	Clients wire.FeatureLevel = 2
 
 	// Highest is the most that this release understands.
 	Highest wire.FeatureLevel = 2

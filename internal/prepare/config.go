@@ -16,9 +16,11 @@ func (p *Preparer) MayReconfigure(r *Request) bool {
 // Reconfig answers a reconfig request, which the caller has checked in full, by
 // making text the data of /zookeeper/config.
 func (p *Preparer) Reconfig(batch []byte, r *Request, text []byte, zxid wire.Zxid, now int64) (extended []byte, taken bool) {
-	if p.admit(r, zxid, now) == nil {
+	s := p.admit(r, zxid, now)
+	if s == nil {
 		return batch, false
 	}
+	p.introduce(s, r)
 	return p.assignConfig(batch, text)
 }
 

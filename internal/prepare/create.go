@@ -36,7 +36,7 @@ func (p *Preparer) create(owner *session, s *step) wire.Code {
 	mode := s.effectiveMode()
 	n.nodeState = nodeState{
 		exists: true, kind: tree.KindOf(mode), acl: acl, dataSize: int32(len(s.data)),
-		mtime: p.txn.Time, ttl: time.Duration(s.ttlMillis) * time.Millisecond,
+		czxid: p.txn.Zxid, mtime: p.txn.Time, ttl: time.Duration(s.ttlMillis) * time.Millisecond,
 	}
 	if mode.IsEphemeral() {
 		n.owner = owner.ID

@@ -15,6 +15,7 @@ type nodeState struct {
 	version, aversion int32
 	created, children int32
 	dataSize          int32
+	czxid             wire.Zxid
 	mtime             int64
 	ttl               time.Duration
 	owner             wire.SessionID
@@ -26,7 +27,7 @@ func (n *nodeState) load(v tree.View) (path string) {
 	*n = nodeState{
 		exists: true, kind: stored.Kind, version: stored.Version, aversion: stored.Aversion,
 		created: stored.Created, children: int32(v.NumChildren()), dataSize: int32(len(stored.Data)),
-		mtime: stored.Mtime, ttl: stored.TTL, owner: stored.Owner, acl: stored.ACL,
+		czxid: stored.Czxid, mtime: stored.Mtime, ttl: stored.TTL, owner: stored.Owner, acl: stored.ACL,
 	}
 	return stored.Path
 }

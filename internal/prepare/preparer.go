@@ -125,6 +125,7 @@ func (p *Preparer) Prepare(batch []byte, r *Request, zxid wire.Zxid, now int64) 
 	default:
 		p.write(s, r)
 	}
+	p.introduce(s, r)
 	return p.finish(batch)
 }
 

@@ -4,6 +4,8 @@ import (
 	"crypto/subtle"
 	"time"
 
+	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -12,6 +14,8 @@ import (
 type session struct {
 	tree.Session
 	closed bool
+	// introduced is the identities that this term's transactions last described.
+	introduced string
 	// Ephemerals that the tree may not know of yet. Some may have been deleted or rolled back.
 	recent queue[string]
 }
@@ -32,6 +36,13 @@ func (s *session) isOpen() bool { return s != nil && !s.closed }
 
 func (s *session) expects(r *Request) bool {
 	return s.isOpen() && r.Conn == s.Owner && r.Seq == NextSeq(s.Seq)
+}
+
+// introduce has the transaction in hand describe its client, unless an earlier one has.
+func (p *Preparer) introduce(s *session, r *Request) {
+	if s.introduced != string(r.Identities) && p.txn.Code == wire.OK && p.level >= feature.Clients {
+		s.introduced, p.txn.Client = string(r.Identities), auth.Describe(p.caller.ids())
+	}
 }
 
 func (s *session) noteEphemeral(path string, zxid, applied wire.Zxid) {

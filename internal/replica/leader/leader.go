@@ -99,7 +99,7 @@ type Leader struct {
 	// What is waiting to be proposed, in this order.
 	mustAnnounce bool   // the membership, for /zookeeper/config
 	edits        []edit // at most one for each member
-	rulesChanges []*RulesChange
+	orders       []*Order
 	expired      []wire.SessionID
 	reapable     []string
 	bundles      []Bundle

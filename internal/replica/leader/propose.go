@@ -36,8 +36,8 @@ func (p *proposal) seal() { p.end = p.next }
 
 // CanPropose reports whether Propose has something to do.
 func (l *Leader) CanPropose() bool {
-	requests := len(l.bundles) > 0 && !l.rations.Slowed()
-	waiting := requests || len(l.expired)+len(l.reapable)+len(l.rulesChanges) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
+	requests := len(l.bundles)+len(l.orders) > 0 && !l.rations.Slowed()
+	waiting := requests || len(l.expired)+len(l.reapable) > 0 || l.mustAnnounce || l.preparer.CanContinueEnding() || l.levelCanRise() || l.EditIsReady()
 	if !waiting {
 		return false
 	}
@@ -94,7 +94,7 @@ func (l *Leader) prepareOwn(p *proposal) {
 		p.add(l.preparer.RaiseLevel(p.payload, l.env.Ensemble.CommonLevel(), p.next, p.now))
 		p.seal()
 	}
-	l.prepareRules(p)
+	l.prepareOrder(p)
 	for ; p.open() && len(l.expired) > 0; l.expired = l.expired[1:] {
 		if p.add(l.preparer.Expire(p.payload, l.expired[0], p.next, p.now)) {
 			l.env.Counters.ExpiredSessions++

@@ -141,7 +141,7 @@ func InZooKeeperShape(visit func(*apache.Txn) error) func(*tree.Txn) error {
 var effectOps = map[tree.EffectKind]wire.Op{
 	tree.Create: wire.OpCreate, tree.Delete: wire.OpDelete, tree.SetData: wire.OpSetData, tree.SetACL: wire.OpSetACL,
 	tree.Check: wire.OpCheck, tree.PutSession: wire.OpCreateSession, tree.CloseSession: wire.OpCloseSession,
-	tree.SetFeatureLevel: prepare.OpRaiseLevel,
+	tree.SetFeatureLevel: prepare.OpRaiseLevel, tree.SetCreated: prepare.OpRaiseCounters,
 }
 
 func changeOf(e *tree.Effect, txn *tree.Txn) apache.Change {
@@ -154,6 +154,8 @@ func changeOf(e *tree.Effect, txn *tree.Txn) apache.Change {
 		change.Lifetime = max(txn.Timeout, 0)
 	case tree.SetFeatureLevel:
 		change.Version = int32(txn.Level)
+	case tree.SetCreated:
+		change.Version = e.ParentCreated
 	}
 	return change
 }
