@@ -81,6 +81,8 @@ func TestOnlyOperatorsStopClientsAndSeeWhoTheyAre(t *testing.T) {
 	}
 	wantZabractlToFail(t, "Insufficient permission", "--server", s.Addr, "--auth", "digest:"+superUser, "deleteall", control.NodePath)
 
+	wantMatch(t, zabractl(t, "--server", s.Addr, "ls", "-R", "/zookeeper"), control.NodePath)
+
 	super.do(testbed.SetACL("/", onlyAnn, wire.AnyVersion))
 	o.fails("ban --remove 10.0.0.7", "every permission on /")
 	want(http.StatusOK, "POST ban?target=10.0.0.7&remove=true", append(remote, "digest ann:hunter2")...)

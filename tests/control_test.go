@@ -191,7 +191,9 @@ func TestOperatorKillsBansAndDrains(t *testing.T) {
 	if status, body := askAdmin(t, here, "POST", "/commands/drain?member=2&over=1h", "", "Authorization", "ip"); status != http.StatusOK {
 		t.Fatal(body)
 	}
-	awaitReport(o, "drain", func(list *control.RuleList) bool { return list.Rules[0].Sessions != nil && *list.Rules[0].Sessions == 9 })
+	awaitReport(o, "drain", func(list *control.RuleList) bool {
+		return list.Rules[0].Sessions != nil && *list.Rules[0].Sessions == 9
+	})
 	wantMatch(t, o.run("drain 2 --over 300ms"), "^Server 2 has no clients")
 	for _, client := range clients {
 		client.wantClosed()

@@ -90,5 +90,5 @@ func TestSlowRequestsAreLogged(t *testing.T) {
 	s := standalone(t, settings{"zabra.slowRequest": "20ms", "flushDelay": "50"})
 	c := connect(t, s)
 	c.do(create("/a", ""))
-	awaitLogLine(t, s, "a request was slow", c.LocalAddr().String(), c.Granted.Session.String(), "writes=1", "last_operation=create", "raise=zabra.slowRequest")
+	awaitLogLine(t, s, "a request was slow", c.LocalAddr().String(), c.Granted.Session.String(), "operation=create path=/a ", "raise=zabra.slowRequest")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/internal/control"
 	"github.com/zabra/zabra/tree"
 )
 
@@ -119,8 +120,8 @@ func (c *comparison) compare(node string, first, second *observed) (children []s
 		c.print(differenceJSON{node, how}, fmt.Sprintf("%s: %s\n", node, how))
 	}
 	switch {
-	// The membership describes the deployment, not its data.
-	case node == tree.ConfigPath, first.missing() && second.missing():
+	// The membership and the rules describe the deployment, not its data.
+	case node == tree.ConfigPath, node == control.NodePath, first.missing() && second.missing():
 	case second.missing():
 		differs("only in the first")
 	case first.missing():

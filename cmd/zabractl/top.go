@@ -1,17 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/zabra/zabra/internal/control"
 )
@@ -30,8 +33,8 @@ func (a *app) topCommand() *cobra.Command {
 			} else if count == 0 && !live {
 				count = 1
 			}
-			query := url.Values{"depth": {strconv.Itoa(depth)}, "rows": {strconv.Itoa(rows)}}
 			for shown := 0; (count == 0 || shown < count) && a.out.failure() == nil; shown++ {
+				query := url.Values{"depth": {strconv.Itoa(depth)}, "rows": {strconv.Itoa(cmp.Or(rows, a.out.rowsOfTop()))}}
 				var top control.Top
 				err := server.report(ctx, http.MethodGet, "top", query, &top)
 				switch text := topText(&top); {
@@ -51,9 +54,19 @@ func (a *app) topCommand() *cobra.Command {
 			return nil
 		}))
 	cmd.Flags().IntVar(&depth, "depth", 2, "tell subtrees apart by this many `levels`")
-	cmd.Flags().IntVar(&rows, "rows", 5, "show this many `rows` of each table")
+	cmd.Flags().IntVar(&rows, "rows", 0, "show this many `rows` of each table; by default 10, or as many as fit the terminal")
 	cmd.Flags().IntVarP(&count, "count", "n", 0, "stop after this many `reports`, of a second each; by default one, or on a terminal no end")
 	return cmd
+}
+
+func (s *stream) rowsOfTop() int {
+	const tables, otherLines, usual = 5, 18, 10
+	if file, ok := s.to.(*os.File); ok && s.terminal {
+		if _, height, err := term.GetSize(int(file.Fd())); err == nil && height > 0 {
+			return min(max((height-otherLines)/tables, 1), usual)
+		}
+	}
+	return usual
 }
 
 func pause(ctx context.Context, d time.Duration) {

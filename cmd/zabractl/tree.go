@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
+	"github.com/zabra/zabra/internal/control"
 )
 
 // window is how many requests a walk keeps in flight.
@@ -61,7 +62,9 @@ func readTree(ctx context.Context, c *client.Client, top string, options treeOpt
 		list := func(n *treeNode) client.Op { return client.ChildrenOp{Path: n.Path} }
 		err := pipeline(ctx, c, level, list, func(n *treeNode, r client.Result) error {
 			if errors.Is(r.Err, client.ErrNoAuth) {
-				n.denied = r.Err
+				if n.Path != control.NodePath { // It has no children, so nothing is left out.
+					n.denied = r.Err
+				}
 			} else if r.Err != nil && (n == root || !unlistable(r.Err)) {
 				return r.Err
 			}

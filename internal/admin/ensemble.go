@@ -171,6 +171,22 @@ func (m *Monitor) askAll(ctx context.Context, v *view, q question) (answers []an
 	return answers, missing
 }
 
+// onlookersAtOnce keeps callers who are no operators from using up what the peers will answer at once.
+const onlookersAtOnce = 4
+
+func (m *Monitor) gatherFor(caller *onlooker, c *call, q question) (answers []answer, missing []control.Missing, err error) {
+	if !caller.isOperator {
+		select {
+		case m.onlookers <- struct{}{}:
+			defer func() { <-m.onlookers }()
+		default:
+			return nil, nil, failure(http.StatusTooManyRequests, "too many are asking at once; try again, or ask as an operator")
+		}
+	}
+	answers, missing = m.gather(c, q)
+	return answers, missing, nil
+}
+
 // asFields lets a command answer with a struct.
 func asFields(report any) (result fields, err error) {
 	var parts map[string]json.RawMessage

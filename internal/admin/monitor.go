@@ -57,6 +57,7 @@ type Monitor struct {
 	running   atomic.Bool // Start has been called
 	traceMask atomic.Int64
 	refusals  rate.Sometimes
+	onlookers chan struct{} // holds one for each who is being answered
 
 	flushes, preparations, commits, propagations, snapshots, elections, synchronizations, recovery timer
 
@@ -96,6 +97,7 @@ func (t *timer) read() *latency.Distribution {
 // NewMonitor returns a monitor whose Hooks and Applied work at once, and the rest after Start.
 func NewMonitor(server Server) *Monitor {
 	m := &Monitor{server: server, started: time.Now(), refusals: rate.Sometimes{First: 10, Interval: time.Second}, stop: make(chan struct{})}
+	m.onlookers = make(chan struct{}, onlookersAtOnce)
 	m.traceMask.Store(defaultTraceMask)
 	return m
 }

@@ -61,7 +61,10 @@ func (m *Monitor) sessions(c *call) (fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers, missing := m.gather(c, question{Connections: query})
+	answers, missing, err := m.gatherFor(caller, c, question{Connections: query})
+	if err != nil {
+		return nil, err
+	}
 	connections := make(map[wire.SessionID]*control.Connection)
 	for _, one := range answers {
 		for id, connection := range one.Connections {

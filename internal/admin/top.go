@@ -15,7 +15,10 @@ func (m *Monitor) top(c *call) (fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers, missing := m.gather(c, question{TrafficDepth: depth})
+	answers, missing, err := m.gatherFor(caller, c, question{TrafficDepth: depth})
+	if err != nil {
+		return nil, err
+	}
 	top := control.Top{Missing: missing, Restricted: !caller.isOperator}
 	for _, one := range answers {
 		t := one.Traffic

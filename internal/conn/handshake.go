@@ -134,6 +134,7 @@ func (c *Conn) sessionDecided(txn *tree.Txn) {
 		c.finishLocked()
 	}
 	c.recordLatency(c.arrived, 0, 1)
+	c.logIfSlow(c.stats.lastLatency, request{op: wire.OpCreateSession}, nil)
 	c.out.flushSoon()
 }
 

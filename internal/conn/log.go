@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/zabra/zabra/internal/zookeeper/config"
+	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -46,24 +48,26 @@ func loggable(text string) string {
 	return strings.Clone(text)
 }
 
-func (h *Hub) isSlow(took time.Duration) bool {
-	limit := h.options.Limits.SlowRequest.Value
-	return limit > 0 && took >= limit
-}
-
-func (c *Conn) logSlow(took time.Duration, details ...any) {
-	limit := c.hub.options.Limits.SlowRequest
-	c.log().Warn("a request was slow", append(details, "took", took.Round(time.Millisecond), "limit", limit.Value, "raise", limit.Setting)...)
-}
-
-func (c *Conn) logSlowJob(r request, arrived time.Duration) {
-	if took := c.hub.now() - arrived; c.hub.isSlow(took) {
-		for first := range r.parts {
-			c.logSlow(took, "operation", r.op.String(), "path", loggable(first.path))
-			return
-		}
+// logIfSlow takes the last of the requests that were timed together. A write
+// keeps no body, so its path comes from its effects.
+func (c *Conn) logIfSlow(took time.Duration, r request, effects []tree.Effect) {
+	limit := &c.hub.options.Limits.SlowRequest
+	if limit.Value == 0 || took < limit.Value {
+		return
 	}
+	path := ""
+	for first := range r.parts {
+		path = first.path
+		break
+	}
+	if len(effects) > 0 {
+		path = cmp.Or(path, effects[0].Path)
+	}
+	c.log().Warn("a request was slow", "operation", r.op.String(), "path", loggable(path),
+		"took", took.Round(time.Millisecond), "limit", limit.Value, "raise", limit.Setting)
 }
+
+func (c *Conn) logSlowJob(r request, arrived time.Duration) { c.logIfSlow(c.hub.now()-arrived, r, nil) }
 
 // How often each message may be logged.
 const (

@@ -51,7 +51,9 @@ func (c *Conn) awaitTurn(r request, input []byte) bool {
 	if o.identities != ids {
 		o.identities, o.bill = ids, o.rules.BillFor(c.client())
 	}
-	if len(o.bill) == 0 || isExempt(r.op) || !ids.sufficient {
+	// A huge setWatches may be the only one that the server reads, so others would wait behind it.
+	isHuge := wire.RequestHeaderSize+len(r.body) > c.hub.options.Limits.Frame.Value
+	if len(o.bill) == 0 || isExempt(r.op) || isHuge || !ids.sufficient {
 		return true
 	}
 	t := &o.pace.turn

@@ -201,7 +201,7 @@ func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome, events int) (answ
 	if audit := c.hub.options.Audit; audit != nil {
 		audit.Write(c.auditClient(), txn, prepare.RequestPath(p.op, p.body))
 	}
-	c.retire(&p)
+	c.retire(&p, txn.Effects)
 	if p.op == wire.OpCloseSession {
 		c.lease.End()
 		c.finishLocked() // Before the flush is asked for, which another goroutine may do at once.
@@ -229,7 +229,7 @@ func (c *Conn) answerDeferred() {
 		}
 		p := c.pending.pop()
 		c.answerRead(&p.request)
-		c.retire(&p)
+		c.retire(&p, nil)
 	}
 	if c.pending.len() <= c.resumeAt {
 		c.resumeAt = -1
@@ -240,7 +240,7 @@ func (c *Conn) answerDeferred() {
 
 // retire accounts for an answered request. Those that arrived together are
 // settled together, which saves a clock reading and shared counters for each.
-func (c *Conn) retire(p *pendingRequest) {
+func (c *Conn) retire(p *pendingRequest, effects []tree.Effect) {
 	run := &c.retired
 	run.bytes += p.size
 	if p.kind == pendingWrite {
@@ -253,6 +253,7 @@ func (c *Conn) retire(p *pendingRequest) {
 	}
 	c.hub.inFlight.Add(int64(-run.bytes))
 	c.recordLatency(p.arrived, run.reads, run.writes)
+	c.logIfSlow(c.stats.lastLatency, p.request, effects)
 	*run = retired{}
 }
 

@@ -89,6 +89,7 @@ func (c *Conn) recordBatch(requests int64, bytes int) {
 	}
 	if c.answered > 0 {
 		c.recordLatency(c.arrived, c.answered, 0)
+		c.logIfSlow(c.stats.lastLatency, request{op: c.stats.lastOp}, nil)
 		c.answered = 0
 	}
 }
@@ -99,9 +100,6 @@ func (c *Conn) recordLatency(arrived time.Duration, reads, writes int64) {
 	summary := latency.Of(took, reads+writes)
 	c.stats.latency.Merge(summary)
 	c.stats.lastResponse, c.stats.lastLatency, c.stats.lastZxid = now, took, c.tree.Applied()
-	if c.hub.isSlow(took) {
-		c.logSlow(took, "reads", reads, "writes", writes, "last_operation", c.stats.lastOp.String())
-	}
 
 	m := c.meter
 	m.mu.Lock()

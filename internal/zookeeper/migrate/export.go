@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/zabra/zabra/internal/control"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/internal/zookeeper/apache"
 	"github.com/zabra/zabra/tree"
@@ -90,5 +91,8 @@ func ExportNotes(t *tree.Tree) (notes []string) {
 	note(ttl, "TTL nodes: %d; ZooKeeper needs extendedTypesEnabled=true")
 	note(large, "nodes above 1 MiB: %d; ZooKeeper needs a higher jute.maxbuffer")
 	note(strangers, "sessions with a random password: %d; ZooKeeper will tell their clients that they have expired")
+	if control.Stored(t.Peek(control.NodePath)) {
+		notes = append(notes, "ZooKeeper will keep "+control.NodePath+" as a plain node, and enforce no limit, ban or drain")
+	}
 	return notes
 }
