@@ -24,6 +24,7 @@ type arguments struct {
 	check, version  bool
 	readsShellFiles bool
 	shellFiles      []string
+	variables       []string // those that gave Java properties
 	logFile         string
 }
 
@@ -72,6 +73,7 @@ func parseArguments(args []string, getenv func(string) string) (*arguments, erro
 	if a.File != "" && a.readsShellFiles {
 		a.shellFiles = jvmflags.Files(a.File)
 	}
+	a.variables = jvmflags.Variables(getenv)
 	properties, err := jvmflags.Properties(a.shellFiles, getenv)
 	if err != nil {
 		return a, err
@@ -120,7 +122,7 @@ func usage() string {
 	for _, f := range config.Flags() {
 		describe(fmt.Sprintf("%s  [%s]", strings.TrimSpace("--"+f.Name+" "+f.Placeholder), f.Keys), f.Usage)
 	}
-	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and the start scripts' other variables count too. As in ZooKeeper, the file wins over them.")
+	describe("-Dkey=value", "Set a Java property, such as -Djute.maxbuffer=4194304. Those in JVMFLAGS and the start scripts' other variables count too. As in ZooKeeper, the file wins over most of them.")
 	describe("--shell-files=false", "Do not read java.env, zookeeper-env.sh and Debian's environment beside the config file.")
 	describe("--log-file path", "Append the log, and all else that goes to standard error, to this file. SIGHUP reopens it.")
 	describe("--check", "Rehearse the start without writing, locking or binding anything. Print the settings in force, warnings and a verdict. Exit with 1 if the start would be refused.")

@@ -61,7 +61,7 @@ func parseJava(args []string, getenv func(string) string) (*javaCommand, error) 
 			_, j.logFile, _ = strings.Cut(option, "=")
 		case slices.Contains(takesValue, option):
 			i++
-		case strings.HasPrefix(option, "@"), strings.HasPrefix(option, "-XX:VMOptionsFile="):
+		case jvmflags.NamesArgumentFile(option):
 			return nil, errors.New("a file of Java arguments is not read: put its -D flags in JVMFLAGS")
 		case !strings.HasPrefix(option, "-"): // It may be half of a password, so it is not shown.
 			return nil, fmt.Errorf("argument %d is not one of Java's options: look for a stray space or quote in JVMFLAGS and JAVA_OPTS", i+1)

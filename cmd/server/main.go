@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -76,6 +77,11 @@ func configure(a *arguments, newLogger func(config.Log) *slog.Logger) (engine.Co
 	c := engine.Config{File: a.File, Settings: a.Settings, Properties: a.Properties, Logger: newLogger(settings.Log)}
 	for _, file := range a.shellFiles {
 		c.Logger.Warn("the Java properties in this file count, as under ZooKeeper's scripts; --shell-files=false leaves it out", "file", file)
+	}
+	for _, name := range a.variables {
+		if !strings.HasSuffix(name, "JVMFLAGS") { // The others may be meant for another program.
+			c.Logger.Warn("the Java properties in this variable count, as for ZooKeeper; unset it to leave them out", "variable", name)
+		}
 	}
 	return c, settings, nil
 }

@@ -72,6 +72,17 @@ func TestCheckShowsWhereEachSettingCameFrom(t *testing.T) {
 	}
 }
 
+func TestVariablesThatOtherProgramsShareAreNamed(t *testing.T) {
+	t.Setenv("JAVA_OPTS", "-Dzookeeper.skipACL=yes")
+	t.Setenv("KAFKA_HEAP_OPTS", "-Xmx1g")
+	t.Setenv("JVMFLAGS", "-Dzookeeper.snapCount=500")
+	output, err := runServer(t, "--check")
+	check(t, err)
+	if !strings.Contains(output, "variable=JAVA_OPTS") || strings.Contains(output, "KAFKA") || strings.Contains(output, "JVMFLAGS") {
+		t.Error(output)
+	}
+}
+
 func TestFailureToStartIsOneLineThatNamesTheCause(t *testing.T) {
 	running, err := testbed.Start(t.Context(), testbed.Options{})
 	check(t, err)

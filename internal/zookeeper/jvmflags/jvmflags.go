@@ -7,12 +7,20 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
+// noAutocreate holds no flags: with any value, zkServer.sh passes one for it.
+const noAutocreate = "ZOO_DATADIR_AUTOCREATE_DISABLE"
+
 // variables hold the JVM's flags. The later wins.
-var variables = []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "KAFKA_OPTS", "SERVER_JVMFLAGS", "JVMFLAGS", "_JAVA_OPTIONS"}
+var variables = []string{
+	"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS",
+	"KAFKA_HEAP_OPTS", "KAFKA_JVM_PERFORMANCE_OPTS", "KAFKA_GC_LOG_OPTS", "KAFKA_JMX_OPTS", "KAFKA_LOG4J_OPTS", "KAFKA_OPTS", "EXTRA_ARGS",
+	noAutocreate, "SERVER_JVMFLAGS", "JVMFLAGS", "_JAVA_OPTIONS",
+}
 
 // idlePrefixes begin the properties of the JVM's own monitoring and logging, whose values do not matter here.
 var idlePrefixes = []string{"java.rmi.", "com.sun.management.", "log4j", "logback", "zookeeper.log."}
@@ -31,46 +39,97 @@ func Files(configFile string) (files []string) {
 	return slices.DeleteFunc(files, func(path string) bool { return !exists(path) })
 }
 
+// Variables names those in the environment that give a property.
+func Variables(getenv func(string) string) []string {
+	return slices.DeleteFunc(slices.Clone(variables), func(name string) bool {
+		return !slices.ContainsFunc(split(name, getenv(name)), func(word string) bool { return strings.HasPrefix(word, "-D") })
+	})
+}
+
 // Properties returns the -D flags that the variables hold once the files have been read.
 func Properties(files []string, getenv func(string) string) (map[string]string, error) {
-	var flags []string
-	for _, name := range variables {
-		flags = append(flags, getenv(name))
+	if len(files) == 0 {
+		return collect(getenv)
 	}
-	if len(files) > 0 {
-		var err error
-		if flags, err = evaluate(files, getenv); err != nil {
+	properties, err := fromFiles(files, getenv)
+	if err != nil {
+		return nil, fmt.Errorf("in %s: %w; or pass the -D flags yourself, with --shell-files=false", strings.Join(files, " or "), err)
+	}
+	return properties, nil
+}
+
+func fromFiles(files []string, getenv func(string) string) (map[string]string, error) {
+	// Arithmetic and substitutions lose the mark, so a second run shows what they did with it.
+	var runs [2]map[string]string
+	for i, commandOutput := range []string{unknown, "987654321"} {
+		values, err := evaluate(files, getenv, commandOutput)
+		if err == nil {
+			runs[i], err = collect(func(name string) string { return values[name] })
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
+	either := maps.Clone(runs[0])
+	maps.Copy(either, runs[1])
+	for _, key := range slices.Sorted(maps.Keys(either)) {
+		first, inFirst := runs[0][key]
+		second, inSecond := runs[1][key]
+		if first == second && inFirst == inSecond {
+			continue
+		}
+		if !slices.ContainsFunc(idlePrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			return nil, undecidable("the property " + key)
+		}
+		delete(runs[0], key)
+	}
+	return runs[0], nil
+}
+
+func collect(valueOf func(variable string) string) (map[string]string, error) {
 	properties := map[string]string{}
-	for i, text := range flags {
-		for _, word := range strings.Fields(text) { // as the scripts split them
+	for _, name := range variables {
+		for _, word := range split(name, valueOf(name)) {
 			pair, isProperty := strings.CutPrefix(word, "-D")
 			key, value, _ := strings.Cut(pair, "=")
 			switch {
 			case strings.HasPrefix(word, unknown), isProperty && strings.Contains(key, unknown):
-				return nil, undecidable(files, variables[i])
-			case strings.HasPrefix(word, "@"):
-				return nil, fmt.Errorf("%s names a file of Java arguments, which is not read: put its -D flags in the variable", variables[i])
+				return nil, undecidable(name)
+			case NamesArgumentFile(word):
+				return nil, fmt.Errorf("%s names a file of Java arguments, which is not read: put its -D flags in the variable", name)
 			case isProperty:
 				properties[key] = value
 			}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		if !strings.Contains(properties[key], unknown) {
-			continue
-		}
-		if !slices.ContainsFunc(idlePrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
-			return nil, undecidable(files, "the property "+key)
-		}
-		delete(properties, key)
-	}
 	return properties, nil
 }
 
-func undecidable(files []string, what string) error {
-	return fmt.Errorf("in %s, %s depends on a command, and Zabra runs none: write its value out, or pass the -D flags yourself with --shell-files=false",
-		strings.Join(files, " or "), what)
+// NamesArgumentFile reports whether an option makes Java read more of them from a file.
+func NamesArgumentFile(option string) bool {
+	return strings.HasPrefix(option, "@") || strings.HasPrefix(option, "-XX:VMOptionsFile=")
+}
+
+var (
+	javaWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+	inQuotes = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+)
+
+// split cuts a variable into flags. Quotes count only in those that Java reads itself.
+func split(name, value string) []string {
+	switch {
+	case name == noAutocreate && value != "" && !strings.Contains(value, unknown):
+		return []string{"-Dzookeeper.datadir.autocreate=false"}
+	case !strings.HasSuffix(name, "_OPTIONS"):
+		return strings.Fields(value)
+	}
+	words := javaWord.FindAllString(value, -1)
+	for i, word := range words {
+		words[i] = inQuotes.ReplaceAllString(word, "$1$2")
+	}
+	return words
+}
+
+func undecidable(what string) error {
+	return fmt.Errorf("%s depends on a command, and Zabra runs none: write its value out", what)
 }

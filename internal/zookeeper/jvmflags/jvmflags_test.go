@@ -51,9 +51,27 @@ func TestShellFiles(t *testing.T) {
 		`. $ZOOCFGDIR/missing`:                                           "no such file",
 		`JVMFLAGS=@flags`:                                                "file of Java arguments",
 		"\nJVMFLAGS=\"-Dpassword=secret":                                 "line 2 is not valid shell",
+		`export $(cat more | xargs)`:                                     refused,
+		`export $(<$ZOOCFGDIR/more)`:                                     "write the name in $(<file) out",
+		`cd $ZOOCFGDIR; export $(<more)`:                                 "map[more:1]",
+		`export -n X; declare -x JVMFLAGS=-Da=1; date`:                   "map[a:1]",
+		`eval "$(cat more)"`:                                             refused,
+		`source <(cat more)`:                                             "line 1 " + refused,
+		`. $ZOOCFGDIR/broken`:                                            "broken: line 2 is not valid shell",
+		`[ -n "$UNSET" ] || return; JVMFLAGS=-Da=1`:                      "map[]",
+		`grep -q x y && return; JVMFLAGS=-Da=1`:                          refused,
+		`JVMFLAGS=-Da=1; grep -q x y && unset JVMFLAGS`:                  refused,
+		`grep -q x y || : ${JVMFLAGS:=-Da=1}`:                            refused,
+		`JVMFLAGS=-Da=$(( $(nproc) * 100 ))`:                             "the property a " + refused,
+		`JVMFLAGS="-Xmx$(( $(nproc) * 100 ))m -Da=1"`:                    "map[a:1]",
+		`JVMFLAGS=-XX:VMOptionsFile=flags`:                               "file of Java arguments",
+		`export JAVA_TOOL_OPTIONS="'-Da=1' -Db=\"2 3\""`:                 "map[a:1 b:2 3]",
+		`KAFKA_HEAP_OPTS="-Xmx1g -Da=1"; EXTRA_ARGS=-Db=2`:               "map[a:1 b:2]",
+		`ZOO_DATADIR_AUTOCREATE_DISABLE=1`:                               "map[zookeeper.datadir.autocreate:false]",
+		`. /`:                                                            "--shell-files=false",
 		`exit 1`:                                                         "it exits",
 	}) {
-		if got := find(t, texts{"java.env": script, "more": "JVMFLAGS=-Dmore=1"}, nil); !strings.Contains(got, want) {
+		if got := find(t, texts{"java.env": script, "more": "JVMFLAGS=-Dmore=1", "broken": "JVMFLAGS=-Da=1\nfi"}, nil); !strings.Contains(got, want) {
 			t.Errorf("%q gives %q, want %q", script, got, want)
 		}
 	}

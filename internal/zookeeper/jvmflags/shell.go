@@ -2,13 +2,13 @@ package jvmflags
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -29,21 +29,24 @@ const (
 
 // shell interprets files, and notes what makes their result uncertain.
 type shell struct {
+	commandOutput string
+
 	mu         sync.Mutex // a pipeline runs its parts side by side
 	programs   []*syntax.File
+	sourcing   bool // the next file to be opened is a script
 	ranCommand bool
 	err        error
 	output     bytes.Buffer
 }
 
-// evaluate returns the value of each of the variables.
-func evaluate(files []string, getenv func(string) string) ([]string, error) {
-	dir, err := filepath.Abs(filepath.Dir(files[len(files)-1]))
+// evaluate returns the value of each of the variables, if every command prints commandOutput.
+func evaluate(files []string, getenv func(string) string, commandOutput string) (map[string]string, error) {
+	dir, err := filepath.Abs(filepath.Dir(files[0]))
 	if err != nil {
 		return nil, err
 	}
 	preset := map[string]string{"ZOOCFGDIR": dir, "ZOOBINDIR": filepath.Join(dir, "..", "bin"), "ZOOKEEPER_PREFIX": filepath.Dir(dir)}
-	s := new(shell)
+	s := &shell{commandOutput: commandOutput}
 	runner, err := interp.New(
 		interp.Env(expand.FuncEnviron(func(name string) string {
 			if value := getenv(name); value != "" {
@@ -51,7 +54,7 @@ func evaluate(files []string, getenv func(string) string) ([]string, error) {
 			}
 			return preset[name]
 		})),
-		interp.StdIO(nil, s, io.Discard), interp.OpenHandler(s.open),
+		interp.StdIO(nil, s, io.Discard), interp.OpenHandler(s.open), interp.CallHandler(s.noteCall),
 		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return s.skipCommand }),
 	)
 	if err != nil {
@@ -60,25 +63,30 @@ func evaluate(files []string, getenv func(string) string) ([]string, error) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, errors.New("it does not end"))
 	defer cancel()
 	for _, file := range files {
-		program, err := s.parse(file)
+		path, err := filepath.Abs(file)
 		if err != nil {
 			return nil, err
 		}
-		_ = runner.Run(ctx, program) // The scripts ignore its status too.
+		// Sourced, so that return works. The scripts ignore its status too.
+		_ = runner.Run(ctx, &syntax.CallExpr{Args: []*syntax.Word{quoted("."), quoted(path)}})
 		if runner.Exited() {
 			s.fail(errors.New("it exits"))
 		}
-		if err := errors.Join(context.Cause(ctx), s.err); err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+		if err := cmp.Or(s.err, context.Cause(ctx)); err != nil {
+			return nil, err
 		}
 	}
-	if name := s.conditionalFlag(); s.ranCommand && name != "" {
-		return nil, undecidable(files, name)
+	if name := flagInDoubt(s.programs); s.ranCommand && name != "" {
+		return nil, undecidable(name)
 	}
 	return s.values(ctx, runner)
 }
 
-func (s *shell) values(ctx context.Context, runner *interp.Runner) ([]string, error) {
+func quoted(text string) *syntax.Word {
+	return &syntax.Word{Parts: []syntax.WordPart{&syntax.SglQuoted{Value: text}}}
+}
+
+func (s *shell) values(ctx context.Context, runner *interp.Runner) (map[string]string, error) {
 	report, err := syntax.NewParser().Parse(strings.NewReader(`printf '%s\0' "${`+strings.Join(variables, `-}" "${`)+`-}"`), "")
 	if err != nil {
 		return nil, err
@@ -87,11 +95,15 @@ func (s *shell) values(ctx context.Context, runner *interp.Runner) ([]string, er
 	if err := runner.Run(ctx, report); err != nil {
 		return nil, err
 	}
-	values := strings.Split(s.output.String(), "\x00")
-	if len(values) != len(variables)+1 {
-		return nil, errors.New("a shell file redirects its own output")
+	printed := strings.Split(s.output.String(), "\x00")
+	if len(printed) != len(variables)+1 {
+		return nil, errors.New("it redirects its own output")
 	}
-	return values[:len(variables)], nil
+	values := map[string]string{}
+	for i, name := range variables {
+		values[name] = printed[i]
+	}
+	return values, nil
 }
 
 // Write takes the files' standard output.
@@ -112,28 +124,42 @@ func (s *shell) fail(err error) {
 	}
 }
 
-func (s *shell) parse(path string) (*syntax.File, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
+func (s *shell) noteCall(_ context.Context, args []string) ([]string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sourcing = args[0] == "." || args[0] == "source"
+	return args, nil
+}
+
+// admit refuses a script that the interpreter would pass over, misread, or make a named pipe for.
+func (s *shell) admit(path string, text []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.sourcing {
+		return nil
 	}
+	s.sourcing = false
 	program, err := syntax.NewParser().Parse(bytes.NewReader(text), path)
 	if invalid, ok := errors.AsType[syntax.ParseError](err); ok { // Its text may quote a password.
-		return nil, fmt.Errorf("%s: line %d is not valid shell", path, invalid.Pos.Line())
+		return fmt.Errorf("%s: line %d is not valid shell", path, invalid.Pos.Line())
+	} else if err != nil {
+		return err
 	}
-	if err == nil {
-		s.mu.Lock()
-		s.programs = append(s.programs, program)
-		s.mu.Unlock()
-	}
-	return program, err
+	eachOf(program, func(pipe *syntax.ProcSubst) { err = undecidable(fmt.Sprintf("%s: line %d", path, pipe.Pos().Line())) })
+	eachOf(program, func(c *syntax.CmdSubst) { // The interpreter would put such a name before the file's text.
+		if len(c.Stmts) == 1 && c.Stmts[0].Cmd == nil && len(c.Stmts[0].Redirs) == 1 && c.Stmts[0].Redirs[0].Word.Lit() == "" {
+			err = fmt.Errorf("%s: line %d: write the name in $(<file) out, without variables or quotes", path, c.Pos().Line())
+		}
+	})
+	s.programs = append(s.programs, program)
+	return err
 }
 
 func (s *shell) skipCommand(ctx context.Context, _ []string) error {
 	s.mu.Lock()
 	s.ranCommand = true
 	s.mu.Unlock()
-	_, _ = io.WriteString(interp.HandlerCtx(ctx).Stdout, unknown) // A pipe may be closed.
+	_, _ = io.WriteString(interp.HandlerCtx(ctx).Stdout, s.commandOutput) // A pipe may be closed.
 	return nil
 }
 
@@ -154,49 +180,12 @@ func (s *shell) open(ctx context.Context, path string, flag int, _ os.FileMode) 
 		path = filepath.Join(interp.HandlerCtx(ctx).Dir, path)
 	}
 	text, err := textfile.Read(path)
+	if err == nil {
+		err = s.admit(path, text)
+	}
 	if err != nil {
 		s.fail(err)
 		return nil, err
 	}
-	_, _ = s.parse(path) // It need not be shell. If it is, its conditions count.
 	return copied{bytes.NewBuffer(text)}, nil
-}
-
-// conditionalFlag names a variable that is set under a condition, and is one of the
-// flags or goes into another variable. A command that was skipped may decide that condition.
-func (s *shell) conditionalFlag() string {
-	used, conditional := slices.Clone(variables), []string{}
-	for _, program := range s.programs {
-		syntax.Walk(program, func(node syntax.Node) bool {
-			switch node.(type) {
-			case *syntax.Assign:
-				eachOf(node, func(p *syntax.ParamExp) { used = append(used, p.Param.Value) })
-			case *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.ForClause, *syntax.BinaryCmd, *syntax.FuncDecl:
-				eachOf(node, func(a *syntax.Assign) {
-					if a.Name != nil && !a.Naked {
-						conditional = append(conditional, a.Name.Value)
-					}
-				})
-				eachOf(node, func(call *syntax.CallExpr) {
-					if len(call.Args) > 0 && slices.Contains([]string{".", "source", "eval"}, call.Args[0].Lit()) {
-						conditional = append(conditional, "JVMFLAGS")
-					}
-				})
-			}
-			return true
-		})
-	}
-	if i := slices.IndexFunc(conditional, func(name string) bool { return slices.Contains(used, name) }); i >= 0 {
-		return conditional[i]
-	}
-	return ""
-}
-
-func eachOf[T syntax.Node](root syntax.Node, visit func(T)) {
-	syntax.Walk(root, func(node syntax.Node) bool {
-		if found, ok := node.(T); ok {
-			visit(found)
-		}
-		return true
-	})
 }
