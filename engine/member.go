@@ -48,7 +48,7 @@ func (c clients) Serving(serving bool) {
 
 func (c clients) Applied(txn *tree.Txn, outcomes []tree.Outcome) {
 	c.Hub.Applied(txn, outcomes)
-	c.s.monitor.Applied(txn.Zxid)
+	c.s.monitor.Applied(txn)
 }
 
 func (s *Server) storeOptions() store.Options {

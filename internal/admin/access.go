@@ -89,7 +89,7 @@ func (m *Monitor) authorizeOperator(c *call, wanted reach) error {
 	if c.identities = v.identities; !v.ownsRoot() {
 		return failure(http.StatusForbidden, "this command needs every permission on /")
 	}
-	return m.checkReach(c.r, v, wanted)
+	return m.checkReach(c, v, wanted)
 }
 
 // onlooker is a caller who asks about the ensemble's clients.

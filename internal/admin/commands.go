@@ -34,6 +34,7 @@ type call struct {
 	r *http.Request
 	// identities are the caller's, once a guarded command has checked them.
 	identities []auth.Identity
+	guard      *copyGuard // nil if the caller may copy any node
 }
 
 // statusError is a failure with an HTTP status. As in ZooKeeper, any other is sent with 200.

@@ -59,6 +59,8 @@ type Monitor struct {
 	refusals  rate.Sometimes
 	onlookers chan struct{} // holds one for each who is being answered
 
+	copyGuards copyGuards
+
 	flushes, preparations, commits, propagations, snapshots, elections, synchronizations, recovery timer
 
 	digestMu sync.Mutex
@@ -125,9 +127,10 @@ func (m *Monitor) Hooks() replica.Hooks {
 }
 
 // Applied is called by the applier after each transaction.
-func (m *Monitor) Applied(zxid wire.Zxid) {
-	if zxid%digestEvery == 0 {
-		m.noteDigest(digest{zxid, m.server.Hub.Tree().Digest()})
+func (m *Monitor) Applied(txn *tree.Txn) {
+	m.copyGuards.applied(txn)
+	if txn.Zxid%digestEvery == 0 {
+		m.noteDigest(digest{txn.Zxid, m.server.Hub.Tree().Digest()})
 	}
 }
 

@@ -32,33 +32,42 @@ func (m *Monitor) trustsAsLocal(r *http.Request) bool {
 
 // checkReach is for a caller who has every permission on the root. If everyone has,
 // that proves nothing, and the caller must be able to do the same on the client port.
-func (m *Monitor) checkReach(r *http.Request, v *viewer, wanted reach) error {
+func (m *Monitor) checkReach(c *call, v *viewer, wanted reach) error {
 	const remedy = "; run it on the server's own machine or as a superuser, or give / an ACL"
 	anyone := &viewer{schemes: v.schemes, tree: v.tree}
 	if wanted == stopsClients {
-		isSuper := slices.ContainsFunc(v.identities, func(id auth.Identity) bool { return id.Scheme == auth.SchemeSuper })
-		if isSuper || m.trustsAsLocal(r) || !anyone.ownsRoot() {
+		if v.isSuper() || m.trustsAsLocal(c.r) || !anyone.ownsRoot() {
 			return nil
 		}
 		return failure(http.StatusForbidden, "/ is open to all, so it does not show that you are an operator"+remedy)
 	}
 	nobody := []wire.ACL{{Scheme: "world", ID: "anyone"}}
-	if wanted == noNodes || m.server.Config.Admin.OpenRootSuffices || m.trustsAsLocal(r) ||
+	if wanted == noNodes || m.server.Config.Admin.OpenRootSuffices || m.trustsAsLocal(c.r) ||
 		!anyone.ownsRoot() || v.schemes.Allowed(nobody, wire.PermAdmin, v.identities) {
 		return nil
 	}
 	if status := m.server.Replica().Status(); !status.Serving && (status.Repairing || v.tree.Applied() == 0) {
 		return failure(http.StatusForbidden, "this member has no data yet, so it cannot tell what you may do"+remedy)
 	}
+	if wanted == copiesTree {
+		c.guard = m.copyGuards.add(c.r.Context(), v)
+	}
 	for node := range v.tree.Walk() {
-		if node.Path != tree.ConfigPath && node.Path != control.NodePath && !v.mayReach(node.ACL, wanted) {
+		if !v.mayReach(node.Path, node.ACL, wanted) {
 			return failure(http.StatusForbidden, "the tree holds nodes that are closed to you"+remedy)
 		}
 	}
 	return nil
 }
 
-func (v *viewer) mayReach(acl []wire.ACL, wanted reach) bool {
+func (v *viewer) isSuper() bool {
+	return slices.ContainsFunc(v.identities, func(id auth.Identity) bool { return id.Scheme == auth.SchemeSuper })
+}
+
+func (v *viewer) mayReach(path string, acl []wire.ACL, wanted reach) bool {
+	if path == tree.ConfigPath || path == control.NodePath {
+		return true
+	}
 	may := func(perm wire.Perm) bool { return v.schemes.Allowed(acl, perm, v.identities) }
 	if wanted == copiesTree { // A copy holds the password hashes that getACL hides.
 		return may(wire.PermRead) && (may(wire.PermAdmin) || slices.Equal(v.schemes.Mask(acl), acl))

@@ -39,10 +39,13 @@ func admit(enabled bool, setting string, limiter *rate.Limiter) error {
 	return nil
 }
 
-func (t *transfers) sendBackup(ctx context.Context, live *tree.Tree, w io.Writer) error {
-	sender := t.server.Replica().Store().NewBackup(live, w)
+func (t *transfers) sendBackup(c *call, w io.Writer) error {
+	if c.guard != nil {
+		w = guardedWriter{w, c.guard, t.Monitor}
+	}
+	sender := t.server.Replica().Store().NewBackup(c.tree, w)
 	defer sender.Close()
-	return sender.Run(ctx)
+	return sender.Run(c.r.Context())
 }
 
 // backup streams Zabra's own format, which needs no second copy of the tree.
@@ -51,7 +54,7 @@ func (t *transfers) backup(c *call) (fields, error) {
 		return nil, err
 	}
 	c.w.Header().Set("Content-Type", "application/octet-stream")
-	return nil, t.endStream(t.sendBackup(c.r.Context(), c.tree, c.w))
+	return nil, t.endStream(t.sendBackup(c, c.w))
 }
 
 // endStream breaks the connection after a failure, since the status has been sent.
@@ -65,11 +68,11 @@ func (t *transfers) endStream(err error) error {
 
 // frozenCopy is the tree at one zxid. ZooKeeper's format has no room for the
 // log that would make a fuzzy copy exact.
-func (t *transfers) frozenCopy(ctx context.Context, live *tree.Tree) (*tree.Tree, error) {
+func (t *transfers) frozenCopy(c *call) (*tree.Tree, error) {
 	r, w := io.Pipe()
 	sent := make(chan error, 1)
 	go func() {
-		err := t.sendBackup(ctx, live, w)
+		err := t.sendBackup(c, w)
 		w.CloseWithError(err)
 		sent <- err
 	}()
@@ -98,7 +101,7 @@ func (t *transfers) snapshot(c *call) (fields, error) {
 		header.Set("last_zxid", info.Zxid.String())
 		return nil, nil
 	}
-	frozen, err := t.frozenCopy(c.r.Context(), c.tree)
+	frozen, err := t.frozenCopy(c)
 	var size byteCounter
 	if err == nil {
 		err = apache.WriteRestorable(&size, frozen)
@@ -120,6 +123,10 @@ func (t *transfers) restore(c *call) (fields, error) {
 	restored, err := apache.ReadSnapshot(c.r.Body, "the request's body", apache.Options{Warn: func(text string) { t.server.Logger.Warn(text) }})
 	if err != nil {
 		return nil, statusError{http.StatusBadRequest, err}
+	}
+	// The body took as long as the caller liked, and ACLs may have changed meanwhile.
+	if err := t.authorizeOperator(c, replacesTree); err != nil {
+		return nil, err
 	}
 	if err := admit(true, "", t.restores); err != nil {
 		return nil, err
