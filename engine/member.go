@@ -92,7 +92,7 @@ func (s *Server) replicaOptions() replica.Options {
 func (s *Server) peerOptions() peer.Options {
 	e := s.config.Ensemble
 	options := peer.Options{
-		ID: e.ID, Level: e.MaxLevel, Members: e.Members, ListenOnAllIPs: e.ListenOnAllIPs,
+		ID: e.ID, Level: e.MaxLevel, Members: e.Members, ListenOnAllIPs: e.ListenOnAllIPs, WildcardIsIPv4: s.config.WildcardIsIPv4,
 		AcceptUnlisted: e.Reconfig, // A joiner links before it is a member.
 		Heartbeat:      e.Heartbeat, Timeout: e.PeerTimeout, StreamTimeout: e.InitTimeout,
 		MaxHandshakes: s.descriptors.PeerHandshakes, Auth: s.security.peerSASL, Logger: s.logger,

@@ -25,7 +25,7 @@ type clientPorts struct {
 func (p *clientPorts) bind(c *config.Config, tls *tlsconf.Source, logger *slog.Logger) (err error) {
 	listen := func(addr string, secure bool) (transport.Listener, error) {
 		options := transport.Options{
-			Backlog: c.Clients.Backlog, KeepAlive: c.Clients.KeepAlive,
+			Backlog: c.Clients.Backlog, KeepAlive: c.Clients.KeepAlive, WildcardIsIPv4: c.WildcardIsIPv4,
 			HandshakeTimeout: c.Limits.Handshake.Value, Logger: logger,
 		}
 		if secure || c.Clients.PortUnification {

@@ -70,11 +70,18 @@ func peersUseTLS(c *config.Config) bool {
 
 func (s *security) loadSASL(c *config.Config, logger *slog.Logger) (err error) {
 	files := login.Files{JAAS: c.SASL.JAASFile, Krb5: c.SASL.Krb5File, Realm: c.SASL.Realm, KDC: c.SASL.KDC, Properties: c.Properties}
+	warned := map[string]bool{}
+	files.Warn = func(text string) {
+		if !warned[text] {
+			warned[text] = true
+			logger.Warn(text)
+		}
+	}
 	if c.SASL.Provider || c.SASL.Required || c.SASL.JAASFile != "" {
 		s.clientSASL, err = login.ForClients(login.ClientSettings{
 			Files: files, Section: c.SASL.Section, SuperPassword: c.SASL.SuperPassword,
 			RemoveHost: c.SASL.RemoveHost, RemoveRealm: c.SASL.RemoveRealm, AuthToLocal: c.SASL.AuthToLocal,
-		}, logger)
+		})
 		// Charts often name the provider and give no users. That opens nothing.
 		if harmless := errors.Is(err, login.ErrNoSection) && !c.SASL.Required; err != nil && !harmless {
 			return err

@@ -3,6 +3,8 @@ package engine_test
 import (
 	"crypto/tls"
 	"fmt"
+	"maps"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -65,5 +67,41 @@ func TestMetricsOverHTTPS(t *testing.T) {
 				t.Errorf("with %q, caller %d is served: %v (%v)", also, i, served, err)
 			}
 		}
+	}
+}
+
+func TestPreferIPv4StackKeepsEveryPortOffIPv6(t *testing.T) {
+	probe, err := net.Listen("tcp6", "[::1]:0")
+	if err != nil {
+		t.Skip("this machine has no IPv6:", err)
+	}
+	check(t, probe.Close())
+	block, err := ports.Reserve()
+	check(t, err)
+	defer block.Release()
+	port := func(i int) string { return fmt.Sprint(block.Port(i)) }
+	for _, ipv4Only := range []bool{false, true} {
+		keys := stores(t, "ssl.", tlstest.NewAuthority("ca"))
+		maps.Copy(keys, settings{
+			"clientPortAddress": "0.0.0.0", "clientPort": port(0), "secureClientPortAddress": "::", "secureClientPort": port(1),
+			"admin.enableServer": "true", "admin.serverAddress": "0.0.0.0", "admin.serverPort": port(2),
+			"metricsProvider.className": "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider", "metricsProvider.httpPort": port(3),
+			"standaloneEnabled": "false", "zabra.myid": "1", "quorumListenOnAllIPs": "true", "server.1": "127.0.0.1:" + port(4) + ":" + port(5),
+		})
+		config := configWith(t, keys)
+		config.Properties = map[string]string{"java.net.preferIPv4Stack": fmt.Sprint(ipv4Only)}
+		s := startWith(t, config)
+		for i := range 5 {
+			for host, want := range map[string]bool{"127.0.0.1": true, "::1": !ipv4Only} {
+				socket, err := net.Dial("tcp", net.JoinHostPort(host, port(i)))
+				if err == nil {
+					socket.Close()
+				}
+				if (err == nil) != want {
+					t.Errorf("with %v, listener %d on %s: %v", ipv4Only, i, host, err)
+				}
+			}
+		}
+		check(t, s.Close())
 	}
 }

@@ -25,6 +25,8 @@ type Options struct {
 	Backlog int
 	// KeepAlive turns on TCP keep-alive probes.
 	KeepAlive bool
+	// WildcardIsIPv4 keeps a listener on every address from taking IPv6 too.
+	WildcardIsIPv4 bool
 	// TLS makes the listener speak TLS.
 	TLS *tls.Config
 	// AllowPlaintext lets a TLS listener serve plaintext too, telling the two

@@ -12,7 +12,7 @@ import (
 // listenNet binds addr, and serves each connection from a goroutine of its own
 // through the standard net package. It runs everywhere, and can speak TLS.
 func listenNet(addr string, options Options) (Listener, error) {
-	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive)
+	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive, options.WildcardIsIPv4)
 	if err != nil {
 		return nil, err
 	}

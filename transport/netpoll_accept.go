@@ -24,7 +24,7 @@ type rawListener struct {
 }
 
 func listenRaw(addr string, options Options) (*rawListener, error) {
-	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive)
+	socket, err := sockets.Listen(addr, options.Backlog, options.KeepAlive, options.WildcardIsIPv4)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ type Web struct {
 	tls      *tls.Config
 	logger   *slog.Logger
 
+	wildcardIsIPv4 bool
+
 	servers []*http.Server
 	serving sync.WaitGroup
 	// requests is held for reading by each one, so that Close can wait for them.
@@ -64,10 +66,10 @@ func Plan(c *config.Config, plan *sockets.Plan) error {
 // Listen binds the ports. Each takes maxConns connections at a time, and more wait in the kernel.
 // HTTPS, if the settings ask for it, uses the two sources.
 func Listen(c *config.Config, maxConns int, source, metricsSource *tlsconf.Source, logger *slog.Logger) (*Web, error) {
-	w := &Web{settings: c.Admin, logger: logger}
+	w := &Web{settings: c.Admin, logger: logger, wildcardIsIPv4: c.WildcardIsIPv4}
 	var err error
 	if c.Admin.Enabled {
-		if w.admin, err = listen(c.Admin.Addr, maxConns); err != nil && c.Admin.PortChosen {
+		if w.admin, err = w.listen(c.Admin.Addr, maxConns); err != nil && c.Admin.PortChosen {
 			return nil, fmt.Errorf("cannot serve admin.serverPort: %w", err)
 		} else if err != nil {
 			logger.Warn("going on without the admin port; set admin.serverPort to choose another", "error", err)
@@ -92,7 +94,7 @@ func (w *Web) listenForMetrics(c config.Metrics, maxConns int, source *tlsconf.S
 		if c.SecureAddr != "" { // The two share one allowance.
 			maxConns = max(maxConns/2, 1)
 		}
-		socket, err := listen(c.Addr, maxConns)
+		socket, err := w.listen(c.Addr, maxConns)
 		if err != nil {
 			return fmt.Errorf("cannot serve metricsProvider.httpPort: %w", err)
 		}
@@ -101,7 +103,7 @@ func (w *Web) listenForMetrics(c config.Metrics, maxConns int, source *tlsconf.S
 	if c.SecureAddr == "" {
 		return nil
 	}
-	switch socket, err := listen(c.SecureAddr, maxConns); {
+	switch socket, err := w.listen(c.SecureAddr, maxConns); {
 	case err != nil:
 		return fmt.Errorf("cannot serve metricsProvider.httpsPort: %w", err)
 	case unified:
@@ -112,8 +114,8 @@ func (w *Web) listenForMetrics(c config.Metrics, maxConns int, source *tlsconf.S
 	return nil
 }
 
-func listen(addr string, maxConns int) (net.Listener, error) {
-	listener, err := net.Listen("tcp", addr)
+func (w *Web) listen(addr string, maxConns int) (net.Listener, error) {
+	listener, err := net.Listen(sockets.Network(addr, w.wildcardIsIPv4), addr)
 	if err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func (n *Network) bind(ctx context.Context, e endpoint) (net.Listener, error) {
 	addrs, err := n.resolve(ctx, e.host)
 	for _, addr := range addrs {
 		var listener net.Listener
-		if listener, err = sockets.Listen(endpoint{addr, e.port}.String(), 0, false); err == nil {
+		if listener, err = sockets.Listen(endpoint{addr, e.port}.String(), 0, false, n.options.WildcardIsIPv4); err == nil {
 			n.running.Go(func() {
 				<-ctx.Done()
 				listener.Close()

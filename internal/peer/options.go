@@ -79,6 +79,8 @@ type Options struct {
 	Level wire.FeatureLevel
 	// ListenOnAllIPs binds our quorum ports on the wildcard address.
 	ListenOnAllIPs bool
+	// WildcardIsIPv4 keeps that address from taking IPv6 too.
+	WildcardIsIPv4 bool
 	// AcceptUnlisted links with callers whose id is not in the membership, such
 	// as a server that is about to join.
 	AcceptUnlisted bool

@@ -9,14 +9,23 @@ import (
 	"time"
 )
 
+// Network is what to listen with. Go takes either wildcard address for both families, unless it is told not to.
+func Network(addr string, wildcardIsIPv4 bool) string {
+	host, _, _ := net.SplitHostPort(addr)
+	if wildcardIsIPv4 && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return "tcp4"
+	}
+	return "tcp"
+}
+
 // Listen binds a TCP address. A backlog below 1 leaves the system's.
-func Listen(addr string, backlog int, keepAlive bool) (net.Listener, error) {
+func Listen(addr string, backlog int, keepAlive, wildcardIsIPv4 bool) (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1}
 	if keepAlive {
 		config.KeepAlive = 0
 	}
 	config.SetMultipathTCP(false)
-	listener, err := config.Listen(context.Background(), "tcp", addr)
+	listener, err := config.Listen(context.Background(), Network(addr, wildcardIsIPv4), addr)
 	if err != nil || backlog < 1 {
 		return listener, err
 	}

@@ -49,6 +49,9 @@ type Config struct {
 	Metrics  Metrics
 	Log      Log
 
+	// WildcardIsIPv4 keeps every port on 0.0.0.0 or :: from taking IPv6.
+	WildcardIsIPv4 bool
+
 	// Properties is Sources.Properties, for ${name} in a JAAS file.
 	Properties map[string]string
 	// Effective lists the settings in force, with secrets masked.

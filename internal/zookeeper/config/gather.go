@@ -56,8 +56,6 @@ func (l *loader) keyOfProperty(property string) (name string, isKey bool) {
 	switch {
 	case strings.HasPrefix(name, "zabra."), name == "fsync.warningthresholdms": // Both forms work.
 		return name, true
-	case property == "java.net.preferIPv4Stack":
-		l.warn("java.net.preferIPv4Stack has no effect: a port on 0.0.0.0 takes IPv6 too, so name an address or firewall both")
 	case prefixed && k.bare:
 		l.warn(misnamed, property, name)
 	case member.IsKey(name) && notNumbered != nil, !prefixed && (!known || k.idle):

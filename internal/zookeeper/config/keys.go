@@ -13,6 +13,8 @@ import (
 // MemoryLimitKey is the key whose default cmd/server finds in its environment.
 const MemoryLimitKey = "zabra.memoryLimit"
 
+const preferIPv4Key = "java.net.preferIPv4Stack"
+
 // A key is one row of the table. A name that ends in * stands for a family.
 type key struct {
 	name     string
@@ -77,6 +79,7 @@ func (l *loader) clientKeys() []key {
 		row("clientPortAddress", "0.0.0.0", host(&l.client.host), "The address to listen on."),
 		row("secureClientPort", "", optional(port(&l.secure.port)), "The TLS port. It may be the only one."),
 		row("secureClientPortAddress", "0.0.0.0", host(&l.secure.host), "The address to listen on for TLS."),
+		row(preferIPv4Key, "false", boolean(&l.WildcardIsIPv4), "Any of the server's ports that is on `0.0.0.0` takes IPv4 alone. Otherwise it takes IPv6 too.").unprefixed(),
 		row("clientPortListenBacklog", "-1", atLeast(&c.Backlog, -1), "The length of the accept queue; -1 leaves it to the system."),
 		row("clientTcpKeepAlive", "false", boolean(&c.KeepAlive), "Send TCP keep-alive probes to clients."),
 		row("zabra.transport", "netpoll", oneOf(&c.Transport, "netpoll", "net"),
@@ -115,7 +118,7 @@ func (l *loader) limitKeys() []key {
 	return []key{
 		limit(&s.Frame, "jute.maxbuffer", "1048575", bytes, "The largest request, in bytes.").unprefixed(),
 		limit(&s.ConnectionsPerAddress, "maxClientCnxns", "60", unbounded, "Connections from one address; 0 is no limit."),
-		limit(&s.Connections, "maxCnxns", "0", unbounded, "Connections in all; 0 is no limit."),
+		limit(&s.Connections, "maxCnxns", "0", unbounded, "Connections on both client ports together, where ZooKeeper allows as many on each; 0 is no limit."),
 		limit(&s.Handshake, "zabra.handshakeTimeout", "10s", wait, "The time that a new connection has to open a session."),
 		limit(&s.SlowRequest, "zabra.slowRequest", "1s", wait, "Log a request that takes longer to answer."),
 		limit(&s.SetWatchesFrame, "zabra.maxSetWatchesBytes", "32MiB", bytes, "The largest request by which a reconnecting client restores its watches."),

@@ -46,6 +46,7 @@ var readings = []reading{
 	{"clientPortListenBacklog maxClientCnxns tickTime minSessionTimeout maxSessionTimeout localSessionsEnabled localSessionsUpgradingEnabled " +
 		"initLimit syncLimit electionAlg oraclePath peerType reconfigEnabled quorumListenOnAllIPs sslQuorumReloadCertFiles metricsProvider.*", fileOnly, nil},
 	{"readonlymode.enabled", propertyOnly, nil},
+	{preferIPv4Key, propertyOnly, trueOrElseFalse},
 	{"znode.container.*", propertyOnly, javaNumberOrUnit},
 	{"jute.maxbuffer", propertyFirst, javaNumberOrUnit},
 	{"java.security.auth.login.config java.security.krb5.*", propertyFirst, nil},
@@ -87,6 +88,14 @@ func exactWord(word, otherwise string) valueReading {
 		}
 		return otherwise, fmt.Sprintf("only %q changes it, spelled just so", word), nil
 	}
+}
+
+// trueOrElseFalse reads a switch as Java's Boolean.getBoolean does.
+func trueOrElseFalse(text string) (meant, explanation string, err error) {
+	if boolean(new(bool))(text) == nil {
+		return text, "", nil
+	}
+	return "false", `only "true" turns it on`, nil
 }
 
 // offOnlyIfExact refuses to guess, since following ZooKeeper would open a port.

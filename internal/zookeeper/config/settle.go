@@ -93,6 +93,9 @@ func (l *loader) settleTimes() error {
 
 func (l *loader) settleClients() error {
 	c := &l.Clients
+	if l.WildcardIsIPv4 {
+		l.warn("%s keeps IPv6 off the ports on 0.0.0.0, as in ZooKeeper; remove it to take both", preferIPv4Key)
+	}
 	if l.has("secureClientPort") {
 		c.SecureAddr = l.secure.String()
 	} else if l.has("secureClientPortAddress") {
@@ -118,6 +121,9 @@ func (l *loader) settleClients() error {
 	c.Addr = l.client.String()
 	l.show("clientPort", l.client.port)
 	l.show("clientPortAddress", l.client.host)
+	if l.Limits.Connections.Value > 0 && c.SecureAddr != "" {
+		l.warn("maxCnxns counts both client ports together, where ZooKeeper allows as many on each")
+	}
 	if c.Addr == c.SecureAddr && l.client.port != 0 {
 		return errors.New("clientPort and secureClientPort are the same: for one port that takes both, set client.portUnification")
 	}

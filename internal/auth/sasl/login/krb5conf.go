@@ -50,6 +50,15 @@ func (f Files) krb5() (*config.Config, error) {
 	if _, minor := errors.AsType[config.UnsupportedDirective](err); err != nil && !minor {
 		return nil, fmt.Errorf("%s: %s: %w", krb5Key, path, err)
 	}
+	if len(r.seen) > 1 {
+		f.warn(fmt.Sprintf("the files that %s includes count, as in Java; %s can name one without them", path, krb5Key))
+	}
+	if skew := parsed.LibDefaults.Clockskew; skew != config.New().LibDefaults.Clockskew {
+		f.warn(fmt.Sprintf("clocks must agree within %v, the clockskew of %s; without it, within five minutes", skew, path))
+	}
+	if f.Realm != "" || f.KDC != "" {
+		f.warn(fmt.Sprintf("java.security.krb5.realm and .kdc win over %s, as in Java; remove them to follow the file", path))
+	}
 	return parsed, nil
 }
 
@@ -59,11 +68,11 @@ func (r relations) read(path string) error {
 	if r.seen[path] {
 		return nil
 	}
-	r.seen[path] = true
 	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}
+	r.seen[path] = true
 	var within []string // the section, and the open blocks
 	for line := range strings.Lines(braceOnNextLine.ReplaceAllString(string(text), "= {")) {
 		line = strings.TrimSpace(line)

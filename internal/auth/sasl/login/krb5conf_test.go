@@ -63,6 +63,26 @@ func TestKrb5ConfAsDistributionsWriteIt(t *testing.T) {
 	}
 }
 
+func TestKrb5ConfWarnsOnlyOfWhatChangesALogin(t *testing.T) {
+	dir := t.TempDir()
+	path, more := filepath.Join(dir, "krb5.conf"), filepath.Join(dir, "more")
+	for _, test := range []struct{ text, realm, want string }{
+		{"include " + more + ".absent\n[libdefaults]\nclockskew = 300\n", "", ""},
+		{"include " + more + "\n", "", "includes count"},
+		{"[libdefaults]\nclockskew = 120\n", "", "within 2m0s"},
+		{"", "R", "java.security.krb5.realm"},
+	} {
+		var warned string
+		err := errors.Join(os.WriteFile(path, []byte(test.text), 0o600), os.WriteFile(more, []byte("[libdefaults]\ndefault_realm = R\n"), 0o600))
+		if err == nil {
+			_, err = Files{Krb5: path, Realm: test.realm, Warn: func(text string) { warned += text }}.krb5()
+		}
+		if err != nil || !strings.Contains(warned, test.want) || (warned == "") != (test.want == "") {
+			t.Errorf("%+v: %q, %v", test, warned, err)
+		}
+	}
+}
+
 func FuzzKrb5Conf(f *testing.F) {
 	f.Add(krb5Sample)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"strings"
 
@@ -30,6 +29,14 @@ type Files struct {
 	Krb5       string            // java.security.krb5.conf; /etc/krb5.conf if empty
 	Realm, KDC string            // java.security.krb5.realm and .kdc, which win over that file
 	Properties map[string]string // for ${name} in the JAAS file
+	// Warn, if set, is told of what may surprise. It may be told the same again.
+	Warn func(text string)
+}
+
+func (f Files) warn(text string) {
+	if f.Warn != nil {
+		f.Warn(text)
+	}
 }
 
 // ClientSettings says how clients authenticate.
@@ -43,7 +50,7 @@ type ClientSettings struct {
 }
 
 // ForClients returns the function that starts the server's side of an exchange.
-func ForClients(settings ClientSettings, logger *slog.Logger) (func() sasl.ServerExchange, error) {
+func ForClients(settings ClientSettings) (func() sasl.ServerExchange, error) {
 	name := cmp.Or(settings.Section, "Server")
 	section, err := settings.section(name)
 	if err != nil {
@@ -56,7 +63,7 @@ func ForClients(settings ClientSettings, logger *slog.Logger) (func() sasl.Serve
 		case listed:
 			passwords["super"] = settings.SuperPassword
 		default:
-			logger.Warn("SASLAuthenticationProvider.superPassword is ignored, as by ZooKeeper, until the JAAS section has a user_super", "section", name)
+			settings.warn(fmt.Sprintf("SASLAuthenticationProvider.superPassword is ignored, as by ZooKeeper, until the JAAS section %s has a user_super", name))
 		}
 		return func() sasl.ServerExchange { return sasl.NewDigestServer(sasl.ClientURI, passwords) }, nil
 	}

@@ -2,7 +2,6 @@ package login
 
 import (
 	"errors"
-	"log/slog"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -38,7 +37,7 @@ func TestClientsUseTheNamedSection(t *testing.T) {
 	start, err := ForClients(ClientSettings{
 		Files:   files(t, `Server { m required user_a="1"; }; Mine { m required user_b="2" user_super="old"; };`),
 		Section: "Mine", SuperPassword: "new",
-	}, slog.Default())
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +50,9 @@ func TestClientsUseTheNamedSection(t *testing.T) {
 
 func TestSuperPasswordNeedsTheUserListed(t *testing.T) {
 	var log strings.Builder
-	start, err := ForClients(ClientSettings{Files: files(t, `Server { m required user_a="1"; };`), SuperPassword: "new"}, slog.New(slog.NewTextHandler(&log, nil)))
+	settings := ClientSettings{Files: files(t, `Server { m required user_a="1"; };`), SuperPassword: "new"}
+	settings.Warn = func(text string) { log.WriteString(text) }
+	start, err := ForClients(settings)
 	if err != nil || proves(sasl.NewDigestClient(sasl.ClientURI, "super", "new"), start()) || !strings.Contains(log.String(), "user_super") {
 		t.Errorf("%v, and the log is %q", err, &log)
 	}
@@ -78,7 +79,7 @@ func TestKeytabMayHaveItsType(t *testing.T) {
 	}
 	for _, kind := range []string{"", "FILE:", "file:", "file://"} {
 		jaas := `Server { com.sun.security.auth.module.Krb5LoginModule required keyTab="` + kind + path + `" principal="zookeeper/h@R"; };`
-		if _, err := ForClients(ClientSettings{Files: files(t, jaas)}, slog.Default()); err != nil {
+		if _, err := ForClients(ClientSettings{Files: files(t, jaas)}); err != nil {
 			t.Errorf("%q: %v", kind, err)
 		}
 	}
@@ -99,7 +100,7 @@ func TestOnlyAMissingSectionMayBeOverlooked(t *testing.T) {
 		{files(t, module+`keyTab="none" principal="zookeeper/h"; };`), "default_realm", false},
 		{files(t, module+`keyTab="none" principal="zookeeper/h@R"; };`), "keyTab: open none", false},
 	} {
-		if _, err := ForClients(ClientSettings{Files: c.files}, slog.Default()); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNoSection) != c.missing {
+		if _, err := ForClients(ClientSettings{Files: c.files}); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNoSection) != c.missing {
 			t.Errorf("want %s: %v", c.want, err)
 		}
 	}
