@@ -69,7 +69,10 @@ func TestShellFiles(t *testing.T) {
 		`KAFKA_HEAP_OPTS="-Xmx1g -Da=1"; EXTRA_ARGS=-Db=2`:               "map[a:1 b:2]",
 		`ZOO_DATADIR_AUTOCREATE_DISABLE=1`:                               "map[zookeeper.datadir.autocreate:false]",
 		`. /`:                                                            "--shell-files=false",
-		`exit 1`:                                                         "it exits",
+		`set -e; ulimit -n 9 && JVMFLAGS=-Da=1`:                          "map[a:1]",
+		`JVMFLAGS=-Da=$(ulimit -n)`:                                      refused,
+		`[ -z "$HOSTNAME" ] || [ -z "$OSTYPE" ] || JVMFLAGS=-Da=1`:       "map[a:1]",
+		`exit 1`: "it exits",
 	}) {
 		if got := find(t, texts{"java.env": script, "more": "JVMFLAGS=-Dmore=1", "broken": "JVMFLAGS=-Da=1\nfi"}, nil); !strings.Contains(got, want) {
 			t.Errorf("%q gives %q, want %q", script, got, want)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -45,7 +46,14 @@ func evaluate(files []string, getenv func(string) string, commandOutput string) 
 	if err != nil {
 		return nil, err
 	}
-	preset := map[string]string{"ZOOCFGDIR": dir, "ZOOBINDIR": filepath.Join(dir, "..", "bin"), "ZOOKEEPER_PREFIX": filepath.Dir(dir)}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	preset := map[string]string{ // by the scripts, or by bash
+		"ZOOCFGDIR": dir, "ZOOBINDIR": filepath.Join(dir, "..", "bin"), "ZOOKEEPER_PREFIX": filepath.Dir(dir),
+		"HOSTNAME": host, "OSTYPE": strings.Replace(runtime.GOOS, "linux", "linux-gnu", 1),
+	}
 	s := &shell{commandOutput: commandOutput}
 	runner, err := interp.New(
 		interp.Env(expand.FuncEnviron(func(name string) string {
@@ -70,7 +78,7 @@ func evaluate(files []string, getenv func(string) string, commandOutput string) 
 		// Sourced, so that return works. The scripts ignore its status too.
 		_ = runner.Run(ctx, &syntax.CallExpr{Args: []*syntax.Word{quoted("."), quoted(path)}})
 		if runner.Exited() {
-			s.fail(errors.New("it exits"))
+			s.fail(cmp.Or(context.Cause(ctx), errors.New("it exits")))
 		}
 		if err := cmp.Or(s.err, context.Cause(ctx)); err != nil {
 			return nil, err
@@ -128,6 +136,13 @@ func (s *shell) noteCall(_ context.Context, args []string) ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sourcing = args[0] == "." || args[0] == "source"
+	// The interpreter lacks these, and would have them fail.
+	switch lacked := args[0] == "ulimit" || args[0] == "umask"; {
+	case lacked && len(args) > 1 && !strings.HasPrefix(args[len(args)-1], "-"): // It sets a limit.
+		return []string{"true"}, nil
+	case lacked:
+		return []string{"/bin/" + args[0]}, nil // It prints one, so it is skipped as a command.
+	}
 	return args, nil
 }
 
