@@ -65,6 +65,8 @@ func rowOf(rows []control.Row, name string) control.Row {
 
 func startControlled(t *testing.T, options testbed.Options) *testbed.Cluster {
 	t.Helper()
+	_, err := testbed.ControlBinary() // A session that sends no pings could expire during the build.
+	check(t, err)
 	options.Settings = withAdmin(options.Settings)
 	c := start(t, options)
 	awaitLevelRaised(t, c.Servers...)
