@@ -1,4 +1,4 @@
-.PHONY: build test race race-faults seeds lint api interop bench dist ensemble
+.PHONY: build test race race-faults seeds lint api interop bench dist image ensemble
 
 build:
 	go build -o bin/zabra ./cmd/server
@@ -36,7 +36,7 @@ lint:
 api:
 	.ci/check-api
 
-# Needs the Debian packages in .ci/packages, and fails without them. Only root can freeze a volume.
+# Needs the Debian packages in .ci/packages, and fails without them. Only root can freeze a volume, or run the image.
 interop:
 	go test -tags interop -run '^TestInterop' -timeout 20m ./...
 
@@ -47,6 +47,10 @@ bench:
 # Archives and Debian packages, in dist/. TARGETS names some, as in linux/amd64.
 dist:
 	deploy/dist.sh $(TARGETS)
+
+# The image that replaces ZooKeeper's official one and Bitnami's. IMAGE names it, and BUILDER may be docker.
+image:
+	deploy/image/build.sh $(IMAGE)
 
 # Three voters and an observer on loopback, with their data in ensemble/.
 ensemble: build

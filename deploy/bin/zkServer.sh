@@ -21,6 +21,8 @@ read_config() {
 	data_dir=$(setting dataDir)
 	pid_file=${ZOOPIDFILE:-$data_dir/zookeeper_server.pid}
 
+	[[ -z $JMXPORT ]] || echo "JMXPORT has no effect: Zabra has no JMX. Monitor it by mntr or /metrics" >&2
+
 	local name=zookeeper-$USER-server-$HOSTNAME
 	out_file=$ZOO_LOG_DIR/$name.out
 	flags=(${ZOO_DATADIR_AUTOCREATE_DISABLE:+-Dzookeeper.datadir.autocreate=false}
