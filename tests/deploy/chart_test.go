@@ -70,7 +70,12 @@ func takeOverFromBitnami(t *testing.T, k *cluster) {
 
 	check(t, k.helm("upgrade", "app", chart, "--set=logLevel=WARN").has(1, "ZOO_ENABLE_AUTH would change", "ZOO_DATA_LOG_DIR would change"))
 	check(t, k.helm("upgrade", "app", chart, values, "--set=configuration=skipACL").has(1, "configuration"))
+	check(t, k.helm("upgrade", "app", chart, values, "--set=auth.client.existingSecret="+name+"-client-auth").has(1, "would delete the secret"))
 	check(t, k.helm("upgrade", "app", chart, values).has(1, "--replicas=0"))
+	const mounts = `{"spec": {"template": {"spec": {"containers": [{"name": "zookeeper", "volumeMounts": [{"name": "data", "mountPath": "/opt/conf/zoo.cfg"%s}]}]}}}}`
+	check(t, k.call("PATCH", statefulSets+name, fmt.Sprintf(mounts, "")).has(0))
+	check(t, k.helm("upgrade", "app", chart, values).has(1, "/opt/conf/zoo.cfg would be lost"))
+	check(t, k.call("PATCH", statefulSets+name, fmt.Sprintf(mounts, `, "$patch": "delete"`)).has(0))
 	check(t, k.call("PATCH", statefulSets+name+"/scale", `{"spec": {"replicas": 0}}`).has(0))
 	check(t, k.helm("upgrade", "app", chart, values, "--force-conflicts",
 		"--set=metrics.enabled=true,metrics.serviceMonitor.enabled=true,metrics.prometheusRule.enabled=true").has(0))

@@ -61,7 +61,7 @@ func startCluster(t *testing.T) *cluster {
 func (k *cluster) line(words ...string) []string { return slices.Concat(k.inNamespace, words) }
 
 func (k *cluster) call(method, path, body string) outcome {
-	kind := map[bool]string{false: "json", true: "merge-patch+json"}[method == "PATCH"]
+	kind := map[bool]string{false: "json", true: "strategic-merge-patch+json"}[method == "PATCH"]
 	return run(k.line("curl", "-sSk", "--fail-with-body", "-X", method, "-H", "Authorization: Bearer token",
 		"-H", "Content-Type: application/"+kind, "--data-binary", body, apiServer+path)...)
 }

@@ -40,8 +40,9 @@ dataLogDir: ""
 # Any other key, as in {name: ZOO_CFG_enforceQuota, value: "true"}.
 extraEnvVars: []
 
-# The server keeps within the limit, and refuses writes that would grow the tree
-# past its part. Up to 256 MiB goes to replies that clients have not read.
+# The server keeps within the limit, and refuses writes that would grow the tree past
+# its part: 384 MiB of 1 GiB, beside 256 MiB for output. See docs/limits.md. The
+# request is the limit, so that a node under pressure does not pick a member first.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
   limits: {memory: 1Gi}

@@ -37,6 +37,7 @@ func TestLayout(t *testing.T) {
 		{mount: "/bitnami", want: "bitnami"},
 		{file: "opt/bitnami/zookeeper/conf/zoo.cfg", want: "bitnami"},
 		{variables: "ZOO_MY_ID=1 ZOO_DATA_DIR=/bitnami/zookeeper/data", file: "bitnami/zookeeper/data/myid", want: "official"},
+		{variables: "ALLOW_ANONYMOUS_LOGIN=yes ZOO_DATA_DIR=/bitnami/zookeeper/data", file: "datalog/version-2", want: "official"},
 		{variables: "ZOO_ENABLE_AUTH=yes", file: "conf/zoo.cfg", want: both},
 		{variables: "ZOO_SERVERS=server.1=a:1:2", file: "bitnami/zookeeper/data/myid", want: both},
 		{variables: "ZOO_MY_ID=1 ZOO_SERVER_ID=1 ZABRA_LAYOUT=Bitnami", want: "bitnami"},

@@ -42,19 +42,21 @@ func chooseLayout(v *variables, root string, mounts []*procfs.MountInfo, command
 	if slices.ContainsFunc(command, func(word string) bool { return strings.Contains(word, "/opt/bitnami/") || word == "/run.sh" }) {
 		signs[bitnami] = append(signs[bitnami], "the command")
 	}
-	places := map[layout][2]string{official: {v.officialDataDir(), v.officialConfDir()}, bitnami: {bitnamiDataDir, bitnamiConfDir}}
-	if filepath.Clean(v.officialDataDir()) == bitnamiDataDir { // Either image can be told to use it.
-		places = nil
-	}
-	for l, dirs := range places {
-		if holdsData(filepath.Join(root, dirs[0])) {
-			signs[l] = append(signs[l], "the data in "+dirs[0])
-		}
-		if file := filepath.Join(dirs[1], "zoo.cfg"); exists(filepath.Join(root, file)) {
+	for l, dir := range map[layout]string{official: v.officialConfDir(), bitnami: bitnamiConfDir} {
+		if file := filepath.Join(dir, "zoo.cfg"); exists(filepath.Join(root, file)) {
 			signs[l] = append(signs[l], file)
 		}
+	}
+	dataDirs := map[layout]string{official: v.officialDataDir(), bitnami: bitnamiDataDir}
+	if filepath.Clean(dataDirs[official]) == bitnamiDataDir { // Either can be told to use it, but only one has a default for the log.
+		dataDirs = map[layout]string{official: "/datalog"}
+	}
+	for l, dir := range dataDirs {
+		if holdsData(filepath.Join(root, dir)) {
+			signs[l] = append(signs[l], "the data in "+dir)
+		}
 		for _, m := range mounts {
-			if strings.HasPrefix(dirs[0]+"/", m.MountPoint+"/") && !anonymousVolume.MatchString(m.Root) {
+			if strings.HasPrefix(dir+"/", m.MountPoint+"/") && !anonymousVolume.MatchString(m.Root) {
 				signs[l] = append(signs[l], "the volume at "+m.MountPoint)
 			}
 		}
