@@ -203,7 +203,7 @@ func TestChangesOverHTTPNeedCredentials(t *testing.T) {
 		{Perms: wire.PermAll &^ wire.PermAdmin, Scheme: "world", ID: "anyone"}, {Perms: wire.PermAll, Scheme: "digest", ID: digest("op:right")},
 	}, wire.AnyVersion))
 	const right = "digest op:right"
-	for _, command := range []string{"srst", "crst", "stmk?traceMask=1", "snapshot", "backup", "restore", "transfer_leader?to=1"} {
+	for _, command := range []string{"srst", "crst", "stmk?traceMask=1", "snapshot", "backup", "backup_log", "restore", "transfer_leader?to=1"} {
 		for _, attempt := range []struct {
 			status  int
 			headers []string

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -38,10 +38,14 @@ func (a *app) loadBackup(in io.Reader, name string) (*tree.Tree, error) {
 func (a *app) backupCommand() *cobra.Command {
 	server := adminServer{app: a}
 	var path string
-	cmd := a.command("backup [--admin host:port] --to file", "Save a verified copy of a serving member's data", 0, 0,
+	var follow following
+	var cmd *cobra.Command
+	cmd = a.command("backup [--admin host:port] [--follow [--keep age]] --to place", "Save a verified copy of a serving member's data, once or continuously", 0, 0,
 		func(ctx context.Context, _ []string) error {
-			if err := required("--to", path); err != nil {
+			if err := cmp.Or(required("--to", path), follow.check(cmd, server.url, path)); err != nil {
 				return err
+			} else if follow.wanted {
+				return follow.run(ctx, a, server.url, path)
 			}
 			var t *tree.Tree
 			download := func(w io.Writer) error {
@@ -65,47 +69,46 @@ func (a *app) backupCommand() *cobra.Command {
 			a.print(result, result.written())
 			return nil
 		})
-	cmd.Flags().StringVar(&path, "to", "", "a new `file`, or - for stdout")
+	cmd.Flags().StringVar(&path, "to", "", "a new `file`, or - for stdout; with --follow, a directory or s3://bucket[/prefix]")
+	follow.bind(cmd)
 	return server.bind(cmd)
 }
 
 func (a *app) restoreCommand() *cobra.Command {
 	var dirs store.Options
-	var path string
+	var source backupSource
+	var at string
 	var epoch uint32
 	var force bool
-	cmd := a.fileCommand("restore --from file --data-dir dir [--log-dir dir] [--epoch n] [--force]", "Make a data directory from a backup",
+	cmd := a.fileCommand("restore --from backup [--at moment] --data-dir dir [--log-dir dir] [--epoch n] [--force]", "Make a data directory from a backup",
 		func(ctx context.Context) error {
-			if err := required("--from", path, "--data-dir", dirs.DataDir); err != nil {
+			if err := required("--from", source.from, "--data-dir", dirs.DataDir); err != nil {
 				return err
 			}
-			in := a.in
-			if path != "-" {
-				f, err := os.Open(path)
-				if err != nil {
-					return err
-				}
-				defer f.Close()
-				in = f
-			}
-			t, err := a.loadBackup(in, path)
+			t, newest, err := source.tree(ctx, a, at)
 			if err != nil {
 				return err
 			}
-			err = a.restore(ctx, dirs, t, wire.Epoch(epoch), force)
+			from := cmp.Or(wire.Epoch(epoch), newest.Epoch()+migrate.EpochRaise)
+			var notes []string
+			if source.isContinuous() { // An age, or a backup that goes on, would give another member something else.
+				notes = append(notes, fmt.Sprintf("On the other members, use --at %v --epoch %d", t.Applied(), from))
+			}
+			err = a.restore(ctx, dirs, t, from, force, notes...)
 			if errors.Is(err, store.ErrExists) || errors.Is(err, migrate.ErrZooKeeperData) {
 				return fmt.Errorf("%w; --force replaces it", err)
 			}
 			return err
 		})
 	bindDirectories(cmd, &dirs)
-	cmd.Flags().StringVar(&path, "from", "", "the backup's `file`, or - for stdin")
+	source.bind(cmd)
+	cmd.Flags().StringVar(&at, "at", "", "a `moment` in a continuous backup: a zxid, an RFC 3339 time, or an age such as 10m")
 	cmd.Flags().Uint32Var(&epoch, "epoch", 0, "go on from this epoch, not from 65,536 above the backup's")
 	cmd.Flags().BoolVar(&force, "force", false, "delete any data that is there, except what is in quarantine")
 	return cmd
 }
 
-func (a *app) restore(ctx context.Context, dirs store.Options, t *tree.Tree, epoch wire.Epoch, replace bool) error {
+func (a *app) restore(ctx context.Context, dirs store.Options, t *tree.Tree, epoch wire.Epoch, replace bool, notes ...string) error {
 	zxid, err := migrate.RestoredZxid(t, epoch)
 	if err != nil {
 		return usageError{err}
@@ -114,7 +117,7 @@ func (a *app) restore(ctx context.Context, dirs store.Options, t *tree.Tree, epo
 	if err := migrate.Restore(ctx, dirs, t, zxid, replace); err != nil {
 		return err
 	}
-	result.Notes = []string{fmt.Sprintf("The history goes on from epoch %d", zxid.Epoch())}
+	result.Notes = append([]string{fmt.Sprintf("The history goes on from epoch %d", zxid.Epoch())}, notes...)
 	a.print(result, result.written())
 	return nil
 }

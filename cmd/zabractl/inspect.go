@@ -24,6 +24,7 @@ type inspection struct {
 	txns, wantTree bool
 	salvage        bool
 	history        string
+	backup         backupSource
 
 	source migrate.Source
 	until  wire.Zxid
@@ -32,29 +33,36 @@ type inspection struct {
 
 func (a *app) inspectCommand() *cobra.Command {
 	i := &inspection{app: a}
-	cmd := a.fileCommand("inspect --data-dir dir [--log-dir dir] [--salvage [--history name]] [--at zxid] [--txns | --tree | --to dir]",
-		"Verify a stopped server's files, Zabra's or ZooKeeper's, or print or copy what they hold", i.run)
+	cmd := a.fileCommand("inspect (--data-dir dir [--log-dir dir] [--salvage [--history name]] | --from backup) [--at zxid] [--txns | --tree | --to dir]",
+		"Verify a stopped server's files, Zabra's or ZooKeeper's, or a backup, or print or copy what they hold", i.run)
 	bindDirectories(cmd, &i.dirs)
 	flags := cmd.Flags()
 	flags.StringVar(&i.side, "files", "", "`zabra or zookeeper`, if the directory holds both; by default Zabra's")
-	flags.StringVar(&i.at, "at", "", "stop after the transaction with this `zxid`")
+	flags.StringVar(&i.at, "at", "", "stop after the transaction with this `zxid`; in a backup, also a time or an age")
 	flags.BoolVar(&i.txns, "txns", false, "print the transactions in the log")
 	flags.BoolVar(&i.wantTree, "tree", false, "print every node")
 	flags.StringVar(&i.copyTo.DataDir, "to", "", "write the state to this new data `directory`")
 	flags.StringVar(&i.copyTo.LogDir, "to-log-dir", "", "the dataLogDir that goes with --to")
 	flags.BoolVar(&i.salvage, "salvage", false, "use what can still be read of a damaged or quarantined history")
 	flags.StringVar(&i.history, "history", "", "the `name` of the history to salvage, if there are several")
+	i.backup.bind(cmd)
+	for _, flag := range []string{"data-dir", "log-dir", "files", "salvage", "history"} {
+		cmd.MarkFlagsMutuallyExclusive("from", flag)
+	}
 	cmd.MarkFlagsMutuallyExclusive("salvage", "files")
 	cmd.MarkFlagsMutuallyExclusive("txns", "tree", "to")
 	return cmd
 }
 
 func (i *inspection) run(ctx context.Context) (err error) {
-	if err := required("--data-dir", i.dirs.DataDir); err != nil {
-		return err
-	}
 	if i.copyTo.LogDir != "" && i.copyTo.DataDir == "" {
 		return usagef("--to-log-dir needs --to")
+	}
+	if i.backup.from != "" {
+		return i.runOnBackup(ctx)
+	}
+	if err := required("--data-dir", i.dirs.DataDir); err != nil {
+		return err
 	}
 	side := migrate.Side(strings.ToLower(i.side))
 	if side != migrate.Neither && side != migrate.Zabra && side != migrate.ZooKeeper {

@@ -41,9 +41,7 @@ func (m *Monitor) checkReach(c *call, v *viewer, wanted reach) error {
 		}
 		return failure(http.StatusForbidden, "/ is open to all, so it does not show that you are an operator"+remedy)
 	}
-	nobody := []wire.ACL{{Scheme: "world", ID: "anyone"}}
-	if wanted == noNodes || m.server.Config.Admin.OpenRootSuffices || m.trustsAsLocal(c.r) ||
-		!anyone.ownsRoot() || v.schemes.Allowed(nobody, wire.PermAdmin, v.identities) {
+	if wanted == noNodes || m.reachesAll(c.r, v) {
 		return nil
 	}
 	if status := m.server.Replica().Status(); !status.Serving && (status.Repairing || v.tree.Applied() == 0) {
@@ -58,6 +56,13 @@ func (m *Monitor) checkReach(c *call, v *viewer, wanted reach) error {
 		}
 	}
 	return nil
+}
+
+// reachesAll reports whether an owner of the root may get at nodes that are closed to it.
+func (m *Monitor) reachesAll(r *http.Request, v *viewer) bool {
+	anyone := &viewer{schemes: v.schemes, tree: v.tree}
+	nobody := []wire.ACL{{Scheme: "world", ID: "anyone"}}
+	return m.server.Config.Admin.OpenRootSuffices || m.trustsAsLocal(r) || !anyone.ownsRoot() || v.schemes.Allowed(nobody, wire.PermAdmin, v.identities)
 }
 
 func (v *viewer) isSuper() bool {

@@ -54,7 +54,7 @@ func (t *transfers) backup(c *call) (fields, error) {
 		return nil, err
 	}
 	c.w.Header().Set("Content-Type", "application/octet-stream")
-	return nil, t.endStream(t.sendBackup(c, c.w))
+	return nil, t.endStream(t.sendBackup(c, impatientWriter{c.w, stallLimit}))
 }
 
 // endStream breaks the connection after a failure, since the status has been sent.

@@ -79,12 +79,16 @@ func (s *Sender) sendBatches() (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		s.piece = le.AppendUint64(s.piece, uint64(b.First))
-		s.piece = le.AppendUint64(s.piece, uint64(b.Last))
-		s.piece = le.AppendUint32(s.piece, uint32(len(b.Payload)))
-		s.piece, s.sent = append(s.piece, b.Payload...), b.Last
+		s.piece, s.sent = appendBatch(s.piece, b), b.Last
 	}
 	return false, s.writer.WritePiece(s.piece)
+}
+
+func appendBatch(piece []byte, b txnlog.Batch) []byte {
+	piece = le.AppendUint64(piece, uint64(b.First))
+	piece = le.AppendUint64(piece, uint64(b.Last))
+	piece = le.AppendUint32(piece, uint32(len(b.Payload)))
+	return append(piece, b.Payload...)
 }
 
 // Run takes all the steps, until ctx ends.
