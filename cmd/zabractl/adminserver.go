@@ -80,11 +80,15 @@ func (s *adminServer) report(ctx context.Context, method, command string, query 
 
 // send presents the first of --auth, or else our address.
 func (s *adminServer) send(ctx context.Context, method, command string) (*http.Response, error) {
+	return s.sendBody(ctx, method, command, nil)
+}
+
+func (s *adminServer) sendBody(ctx context.Context, method, command string, body io.Reader) (*http.Response, error) {
 	options := &client.Options{}
 	if err := s.app.settings.apply(options); err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.commandURL(command), nil)
+	request, err := http.NewRequestWithContext(ctx, method, s.commandURL(command), body)
 	if err != nil {
 		return nil, usagef("--admin: %w", err)
 	}

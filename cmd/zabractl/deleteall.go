@@ -113,5 +113,6 @@ func (p *progress) end() {
 	}
 	if p.to.terminal && !p.shownAt.IsZero() {
 		_ = p.to.raw("\n")
+		p.shownAt = time.Time{}
 	}
 }

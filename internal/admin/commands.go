@@ -90,6 +90,7 @@ func (m *Monitor) commands() []command {
 		{names: names("snapshot snap"), guarded: true, reach: copiesTree, run: transfers.snapshot},
 		{names: names("backup"), guarded: true, reach: copiesTree, run: transfers.backup},
 		{names: names("backup_log"), guarded: true, reach: copiesTree, run: transfers.backupLog},
+		{names: names("node_kinds"), post: true, run: m.nodeKinds},
 		{names: names("restore rest"), anytime: true, guarded: true, reach: replacesTree, post: true, run: transfers.restore},
 		{names: names("transfer_leader"), guarded: true, post: true, run: m.transferLeader},
 	}
