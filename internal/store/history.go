@@ -32,6 +32,7 @@ type history struct {
 	retired    atomic.Bool
 
 	witnessing sync.Mutex
+	sizes      map[snapshotFile]int64 // belongs to Survey
 
 	purging  sync.Mutex
 	verified map[snapshotFile]bool // belongs to purging, once recovery is over

@@ -59,6 +59,9 @@ func notOurDamage(doing string, err error) error {
 func (h *history) receive(in io.Reader, load When) (recovered *Recovered, err error) {
 	file := h.newUnfinished()
 	defer file.abort()
+	if v, err := h.dirs.survey(); err == nil {
+		file.limit = v.Data.Free - Floor(v.Data)
+	}
 	r := newReplay(h.dirs.Options)
 	readTree, replay := r.load, r.add
 	if load == LoadOnAdopt {

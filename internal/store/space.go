@@ -14,6 +14,8 @@ var ErrNoRoom = errors.New("the disk has no room for it")
 type Survey struct {
 	Log, Data vfs.Space
 	txnlog.Usage
+	// KeptBytes is the size of the snapshots that are kept, if an operator has chosen their number.
+	KeptBytes int64
 }
 
 // Floor is the part of a volume that is left for the state record and the witness.
@@ -31,16 +33,37 @@ func (v Survey) LogRoom(snapshotBytes int64) int64 {
 }
 
 // Survey measures the volumes, and fits the size of new segments to what is left
-// beside a snapshot of this size. Some file systems cannot be measured.
+// beside a snapshot of this size. Some file systems cannot be measured. Calls must not overlap.
 func (s *Store) Survey(snapshotBytes int64) (Survey, error) {
-	log := s.Log()
-	usage := log.Usage() // first, so that no block counts both as unused and as free
+	h := s.current.Load()
+	usage := h.log.Usage() // first, so that no block counts both as unused and as free
 	v, err := s.dirs.survey()
-	if err == nil {
-		log.SetRoom(v.LogRoom(snapshotBytes))
+	if err != nil {
+		return v, err
 	}
 	v.Usage = usage
-	return v, err
+	h.log.SetRoom(v.LogRoom(snapshotBytes))
+	if s.dirs.KeepChosen && !s.dirs.KeepAll {
+		v.KeptBytes = h.keptBytes()
+	}
+	return v, nil
+}
+
+// keptBytes passes over a file that cannot be measured, which errs on the safe side.
+func (h *history) keptBytes() (bytes int64) {
+	files, _ := h.snapshots()
+	sizes := map[snapshotFile]int64{}
+	for _, f := range files[:min(len(files), h.dirs.KeepSnapshots)] {
+		if sizes[f] = h.sizes[f]; sizes[f] == 0 {
+			if file, err := h.dirs.FS.Open(h.path(f)); err == nil {
+				sizes[f], _ = file.Size()
+				file.Close()
+			}
+		}
+		bytes += sizes[f]
+	}
+	h.sizes = sizes
+	return bytes
 }
 
 func (d *directories) survey() (v Survey, err error) {

@@ -162,7 +162,7 @@ func (l *Log) startPurge(purge func(*store.Store) error) {
 	s, log := &l.snapshots, l.store.Log()
 	s.purging = true
 	l.StartJob(func() error { return purge(l.store) }, func(err error) {
-		s.purging = false
+		s.purging, l.space.outdated = false, true
 		l.space.surveyAnew()
 		if err != nil && l.isCurrent(log) {
 			l.options.Logger.Error("cannot remove old snapshots and log", "error", err)

@@ -37,7 +37,7 @@ type space struct {
 	appended, admitted, written int64
 
 	due, surveying  bool
-	outdated        bool // a snapshot has ended since the last survey
+	outdated        bool // a snapshot or a purge has ended since the last survey
 	generation      int
 	surveyedAt      time.Time
 	writtenAtSurvey int64
@@ -61,14 +61,20 @@ func (l *Log) snapshotWaits() bool {
 // credit leaves half, since a write may grow the next snapshot as much as the log.
 func (s *space) credit() int64 { return s.usable / 2 }
 
+func (s *space) creditLeft() int64 { return s.credit() - (s.appended - s.writtenAtSurvey) }
+
 // Room says how much more the log can take.
 func (l *Log) Room() room.Disk {
 	s := &l.space
 	if !s.known {
 		return room.Disk{Credit: room.Unlimited}
 	}
+	credit := s.creditLeft()
+	if l.needsOneMoreWrite() {
+		credit = max(credit, 1)
+	}
 	return room.Disk{
-		Through: l.last, Credit: s.credit() - (s.appended - s.writtenAtSurvey),
+		Through: l.last, Credit: credit,
 		Full: s.full, Retention: l.retention(), Overrun: s.Log.Free < s.reserve()/8,
 	}
 }
@@ -143,6 +149,8 @@ func (l *Log) takeSurvey(survey store.Survey, snapshotBytes int64) {
 	s := &l.space
 	s.Survey = survey
 	s.usable = s.LogRoom(snapshotBytes) + s.Unused + s.Spare - s.reserve()
+	owed, _ := l.owedToRetention()
+	s.usable -= owed
 	l.judgeFull(l.makeRoom())
 
 	// Nothing is gained by keeping room for a snapshot that will not come, or not yet.

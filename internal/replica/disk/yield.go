@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"errors"
 	"time"
 
 	"github.com/zabra/zabra/internal/store"
@@ -48,14 +47,17 @@ type yielding struct {
 	next     int // in orderOfYielding; each snapshot begins it again
 	lastAt   time.Time
 	warnedAt map[string]time.Time
-	// snapshotTried says that one has been since the disk became scarce.
-	snapshotTried bool
+	// snapshots counts those that were asked for since the disk became scarce.
+	snapshots int
 }
 
 // makeRoom takes the next step, and reports whether there is hope in waiting for it.
 func (l *Log) makeRoom() (makingRoom bool) {
 	y, s := &l.yielding, &l.snapshots
-	y.snapshotTried = y.snapshotTried && l.space.scarce()
+	desperate := l.space.scarce() || l.space.full
+	if !desperate {
+		y.snapshots = 0
+	}
 	switch {
 	case l.options.Store.KeepAll:
 		return false
@@ -64,12 +66,14 @@ func (l *Log) makeRoom() (makingRoom bool) {
 		return false
 	case s.purging, l.yield(), s.running():
 		return true
-	case !l.space.scarce() || !l.snapshotWouldHelp():
+	case !desperate:
 		return false
+	case !l.snapshotWouldHelp():
+		return l.needsOneMoreWrite()
 	}
-	first := !y.snapshotTried
-	s.wanted, y.snapshotTried = true, true
-	return first
+	s.wanted = true
+	y.snapshots++
+	return y.snapshots <= l.snapshotsToWaitFor()
 }
 
 func (l *Log) yield() (began bool) {
@@ -91,61 +95,6 @@ func (l *Log) yield() (began bool) {
 		return true
 	}
 	return false
-}
-
-// snapshotWouldHelp reports whether one more could free enough to matter, and may fit.
-func (l *Log) snapshotWouldHelp() bool {
-	s, worth := &l.snapshots, l.space.reserve()/8
-	shrunk := l.space.treeBytes < s.attempt.treeBytes/8*7
-	switch {
-	case errors.Is(s.err, store.ErrNoRoom):
-		return shrunk || l.snapshotLimit() > s.attempt.limit+max(s.attempt.limit/8, store.Floor(l.space.Data))
-	case s.err != nil:
-		return l.options.Now().Sub(s.attempt.began) >= yieldAgainAfter
-	case s.begun > 0 && l.tail.applied == s.attempt.start:
-		return false
-	}
-	return shrunk || l.space.Sealed >= worth || s.bytes >= worth
-}
-
-// snapshotBytesToCome estimates what the next snapshot has yet to write, and errs high.
-func (l *Log) snapshotBytesToCome() int64 {
-	s := &l.snapshots
-	switch bytes := min(s.mostBytes, l.space.treeBytes); {
-	case s.running():
-		return max(min(bytes, s.attempt.limit)-s.attempt.Written(), 0)
-	case l.options.Store.KeepAll: // It would free nothing.
-		return 0
-	default:
-		return bytes
-	}
-}
-
-// snapshotLimit is the most that a snapshot may take. One that no purge may follow leaves sessions their reserve.
-func (l *Log) snapshotLimit() int64 {
-	s, o := &l.space, &l.options.Store
-	free := s.Data.Free - store.Floor(s.Data)
-	switch {
-	case !s.OneVolume():
-		return free
-	case o.KeepAll:
-		return min(free, s.credit()-(s.appended-s.writtenAtSurvey))
-	case o.KeepChosen:
-		return free - min(free, s.reserve())/2
-	}
-	return free
-}
-
-// outgrowsVolume reports whether a snapshot is due early, so that all those which are kept fit with their log.
-func (l *Log) outgrowsVolume() bool {
-	s := &l.space
-	if !s.known || l.options.Store.KeepAll || l.snapshots.bytes < s.reserve()/4 {
-		return false
-	}
-	// The one being written, the segments at either end, and the margin before the disk is short.
-	const moreShares = 4
-	share := (s.usable + s.Sealed) / int64(l.store.KeptSnapshots()+moreShares)
-	return l.snapshots.bytes >= max(share, l.snapshotBytesToCome()/4)
 }
 
 // logOutweighsTree reports whether a learner that is behind is better served by a snapshot.

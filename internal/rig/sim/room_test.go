@@ -106,24 +106,47 @@ func TestRetentionRefusesWritesAndLetsSessionsEnd(t *testing.T) {
 	}
 }
 
+// grow creates nodes until there are so many or one is refused, and returns their paths.
+func (c *client) grow(nodes int) (paths []string) {
+	for len(paths) < nodes {
+		path := "/" + wire.Zxid(c.world.name()).String()
+		if c.create(wire.OpCreate, path, c.value(), wire.ModePersistent); c.result() != wire.OK {
+			break
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// Each size of tree ends in another state of the disk.
 func TestTreeThatFillsTheDiskCanBeDeleted(t *testing.T) {
-	playRunning(t, onSmallDisks(member.Config{}), func(w *world) {
-		c := w.writeThrough(w.leader())
-		var paths []string
-		for c.lastCode == wire.OK {
-			paths = append(paths, "/"+wire.Zxid(w.name()).String())
-			c.create(wire.OpCreate, paths[len(paths)-1], c.value(), wire.ModePersistent)
-			c.wait()
+	for keepChosen, sureToFit := range map[bool]int{false: 40, true: 16} {
+		for nodes := 4; nodes <= sureToFit; nodes += 6 {
+			s := onSmallDisks(member.Config{})
+			s.keepChosen = keepChosen
+			failure := attempt(func() {
+				w := newWorld(uint64(nodes), s)
+				w.heal()
+				c := w.writeThrough(w.leader())
+				paths := c.grow(nodes)
+				w.expect(len(paths) == nodes && c.overwrite(2*smallVolume) == wire.OK, "a write was refused")
+				paths = append(paths, c.grow(smallVolume/valueBytes)...)
+				w.expect(c.lastCode == prepare.ErrShortage, "the tree outgrew the disk")
+				if w.chance(0.5) {
+					w.restart(w.leader())
+					c = w.writeThrough(w.leader())
+				}
+				for _, path := range paths[nodes/2:] {
+					c.submit(wire.OpDelete, pathBody(path))
+					c.expectCode(wire.OK, "a delete")
+				}
+				w.expect(w.awaitWritable(w.leader()).overwrite(smallVolume) == wire.OK, "a write was refused after the deletes")
+			})
+			if failure != "" {
+				t.Errorf("%d nodes, with keepChosen %v: %s", nodes, keepChosen, failure)
+			}
 		}
-		w.expect(len(paths)*valueBytes > smallVolume/3, "only %d nodes fit", len(paths))
-		w.restart(w.leader())
-		c = w.writeThrough(w.leader())
-		for _, path := range paths[:len(paths)/2] {
-			c.submit(wire.OpDelete, pathBody(path))
-			c.expectCode(wire.OK, "a delete")
-		}
-		w.expect(w.awaitWritable(w.leader()).overwrite(smallVolume) == wire.OK, "a write was refused")
-	})
+	}
 }
 
 func TestQuorumGoesOnWithoutADiskThatWasFilled(t *testing.T) {
