@@ -200,3 +200,34 @@ func TestPowerCutAtEveryStepOfRecoveringAFullDisk(t *testing.T) {
 		}
 	}
 }
+
+// The leader does not wait for an observer, which has only its own log to hold it back.
+func TestObserverOnASmallDiskMakesRoomAmidAFlood(t *testing.T) {
+	play(t, onSmallDisks(membersOf(1, 1)), func(w *world) {
+		leader, observer := w.server(1), w.server(2)
+		leader.growDisk()
+		w.heal()
+		c := w.writeThrough(leader)
+		observer.hungTo = w.now + time.Second
+		w.expect(c.overwrite(2*smallVolume) == wire.OK, "a write was refused")
+		w.await("the observer to hold batches back", func() bool { return observer.progress.Applied < observer.progress.Committed })
+		w.settle()
+	})
+}
+
+func TestFullDiskRecoversWithTheSnapshotsThatAreKept(t *testing.T) {
+	s := onSmallDisks(member.Config{})
+	s.capacity, s.keepChosen = 0, true
+	play(t, s, func(w *world) {
+		w.heal()
+		only := w.leader()
+		w.writeThrough(only).overwrite(smallVolume / 2)
+		only.kill()
+		only.capacity = smallVolume
+		only.disk.SetCapacity(smallVolume)
+		only.fillDisk(smallVolume / 10)
+		only.filled = false
+		only.start()
+		w.expect(w.writeThrough(only).overwrite(smallVolume) == wire.OK, "a write was refused")
+	})
+}
