@@ -177,7 +177,7 @@ func TestPowerCutAtEveryStepOfRecoveringAFullDisk(t *testing.T) {
 			w := newWorld(uint64(calls), s)
 			w.heal()
 			only := w.leader()
-			w.writeThrough(only).overwrite(smallVolume / 2)
+			w.expect(w.writeThrough(only).overwrite(smallVolume/2) == wire.OK, "a write was refused")
 			only.kill()
 			only.disk.SetCapacity(smallVolume)
 			only.capacity = smallVolume
@@ -221,7 +221,7 @@ func TestFullDiskRecoversWithTheSnapshotsThatAreKept(t *testing.T) {
 	play(t, s, func(w *world) {
 		w.heal()
 		only := w.leader()
-		w.writeThrough(only).overwrite(smallVolume / 2)
+		w.expect(w.writeThrough(only).overwrite(smallVolume/2) == wire.OK, "a write was refused")
 		only.kill()
 		only.capacity = smallVolume
 		only.disk.SetCapacity(smallVolume)
