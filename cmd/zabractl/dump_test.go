@@ -32,6 +32,12 @@ func testDumpAndLoad(t *testing.T, kind testbed.Kind) {
 		"create /app/frozen", "create /app/frozen/child text", "setAcl /app/frozen world:anyone:r", ann+"create /app/secret s auth::cdrwa,world:anyone:r")
 	u.piping(strings.Repeat("create -s /app/queue/n-\n", nodesAtOnce+2) + "delete /app/queue/n-0000000003\n").do("")
 
+	u.do("create /mixed")
+	if out, _ := u.piping("create -e /mixed/lock\ndump"+admin+"/mixed\n").run("", exitOK); strings.Contains(out, "node /mixed/lock") || !strings.Contains(out, "end 1") {
+		t.Errorf("with an ephemeral node: %s", out)
+	}
+	u.do("deleteall /mixed")
+
 	file := filepath.Join(t.TempDir(), "app.dump")
 	_, notes := u.run(dumped+"/app --to "+file, exitOK)
 	content, err := os.ReadFile(file)

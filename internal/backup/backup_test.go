@@ -17,6 +17,7 @@ import (
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
+	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -260,6 +261,22 @@ func TestOnlyALaterHistoryIsFollowed(t *testing.T) {
 	} {
 		if err := p.mayJumpTo(&c.Excerpt); (err == nil) != c.want {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestSnapshotOfWritesThatWereGivenUpIsNotKept(t *testing.T) {
+	f := &Follower{unbroken: stretchFrom(position{ensemble: 7, zxid: wire.NewZxid(5, 1)})}
+	var e store.Excerpt
+	e.Add(txnlog.Batch{First: wire.NewZxid(5, 2), Last: wire.NewZxid(5, 9)})
+	e.Add(txnlog.Batch{First: wire.NewZxid(1<<16, 1), Last: wire.NewZxid(1<<16, 3)})
+	f.unbroken.extend([]*store.Excerpt{&e})
+	f.status.Zxid = e.Last
+	for zxid, want := range map[wire.Zxid]bool{
+		wire.NewZxid(5, 0): false, wire.NewZxid(5, 1): true, wire.NewZxid(5, 9): true, wire.NewZxid(5, 10): false, wire.NewZxid(6, 1): false, e.Last: true,
+	} {
+		if _, err := f.awaitLog(t.Context(), zxid); (err == nil) != want {
+			t.Errorf("a snapshot at %v: got %v", zxid, err)
 		}
 	}
 }

@@ -3,8 +3,10 @@ package backup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabra/zabra/internal/store"
@@ -69,7 +71,7 @@ func (f *Follower) takeSnapshots(ctx context.Context) {
 			pause = retryPause
 		} else if ctx.Err() == nil {
 			f.complain("cannot take a snapshot", err)
-			sleep(source.ctx, pause) // Each try costs the member a copy of its tree.
+			sleep(ctx, pause) // Each try costs a member a copy of its tree.
 			pause = min(2*pause, time.Minute)
 		}
 	}
@@ -84,55 +86,71 @@ func (f *Follower) takeSnapshot(ctx context.Context, s *stream) error {
 		defer os.Remove(spool.Name())
 	}
 	defer spool.Close()
-	zxid, err := download(s, spool)
+	ctx, cancel := context.WithTimeout(ctx, choreLimit)
+	defer cancel()
+	zxid, err := download(ctx, s, spool)
 	if err != nil {
 		return err
 	}
-	o := object{kind: kindSnapshot, after: zxid, last: zxid, ensemble: s.first.Ensemble, millis: time.Now().UnixMilli()}
-	if err := f.awaitLog(s, zxid); err != nil {
+	o := object{kind: kindSnapshot, after: zxid, last: zxid, millis: time.Now().UnixMilli()}
+	if o.ensemble, err = f.awaitLog(ctx, zxid); err != nil {
 		return err
 	}
 	size, err := spool.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, choreLimit)
-	defer cancel()
 	if err := f.Place.Put(ctx, o.name(), io.NewSectionReader(spool, 0, size)); err != nil {
 		return err
 	}
-	f.update(func() { f.anchored, f.snapshotAt, f.snapshotOf = zxid >= f.unbroken, o.time(), zxid })
+	f.update(func() { f.anchored, f.snapshotAt, f.snapshotOf = f.unbroken.holds(zxid), o.time(), zxid })
 	f.Logger.Info("stored a snapshot", "zxid", zxid, "bytes", size)
 	return nil
 }
 
-// download builds the whole tree, which proves that it can be restored.
-func download(s *stream, to io.Writer) (wire.Zxid, error) {
-	ctx, cancel := context.WithTimeout(s.ctx, choreLimit)
+// progress notes that something was written.
+type progress struct{ atomic.Bool }
+
+func (p *progress) Write(b []byte) (int, error) {
+	p.Store(true)
+	return len(b), nil
+}
+
+// download builds the whole tree, which proves that it can be restored. It goes on when its member
+// is left, unless that has gone silent: sending a large tree may be what makes a member lag.
+func download(ctx context.Context, s *stream, to io.Writer) (wire.Zxid, error) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	var moved progress
+	defer context.AfterFunc(s.ctx, func() {
+		for sleep(ctx, silenceLimit); moved.Swap(false); {
+			sleep(ctx, silenceLimit)
+		}
+		cancel()
+	})()
 	body, err := s.member.Call(ctx, "backup")
 	if err != nil {
 		return 0, err
 	}
 	defer body.Close()
-	t, err := store.LoadBackup(io.TeeReader(body, to), "the snapshot of "+s.member.Name, store.Options{Codec: codec})
+	t, err := store.LoadBackup(io.TeeReader(body, io.MultiWriter(to, &moved)), "the snapshot of "+s.member.Name, store.Options{Codec: codec})
 	if err != nil {
 		return 0, err
 	}
 	return t.Applied(), nil
 }
 
-// awaitLog waits until the same stream has passed a snapshot's zxid. One that is ahead
-// of the log could be of a history that the ensemble later gives up.
-func (f *Follower) awaitLog(s *stream, zxid wire.Zxid) error {
-	for {
-		var following, passed bool
-		f.update(func() { following, passed = f.current == s, f.status.Zxid >= zxid })
-		if !following {
-			return errors.New("its member was left meanwhile")
+// awaitLog waits until the stored log has passed through a snapshot's zxid, and returns its
+// ensemble. A snapshot that is ahead of the log could be of writes that a forced vote gives up.
+func (f *Follower) awaitLog(ctx context.Context, zxid wire.Zxid) (ensemble uint64, err error) {
+	for ; ctx.Err() == nil; sleep(ctx, pollInterval) {
+		var passed, within bool
+		f.update(func() { passed, within, ensemble = f.status.Zxid >= zxid, f.unbroken.holds(zxid), f.unbroken.ensemble })
+		if within {
+			return ensemble, nil
 		} else if passed {
-			return nil
+			return 0, fmt.Errorf("its zxid, %v, is not in the stored log", zxid)
 		}
-		sleep(s.ctx, pollInterval)
 	}
+	return 0, ctx.Err()
 }

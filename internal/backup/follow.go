@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -42,12 +43,31 @@ type Follower struct {
 
 	mu         sync.Mutex
 	status     Status
-	current    *stream   // nil between two
-	unbroken   wire.Zxid // the log is stored from here on
-	anchored   bool      // a snapshot lies within that
+	current    *stream // nil between two
+	unbroken   stretch // of the log, to its stored end
+	anchored   bool    // a snapshot lies within that
 	snapshotAt time.Time
 	snapshotOf wire.Zxid
 	complaints map[string]string // the last of each source, which is not logged again
+}
+
+// stretch is a part of the log without a gap.
+type stretch struct {
+	ensemble uint64
+	from     wire.Zxid
+	ends     map[wire.Epoch]wire.Zxid // the last zxid of each epoch
+}
+
+func stretchFrom(p position) stretch {
+	return stretch{p.ensemble, p.zxid, map[wire.Epoch]wire.Zxid{p.zxid.Epoch(): p.zxid}}
+}
+
+func (s stretch) holds(z wire.Zxid) bool { return s.from <= z && z <= s.ends[z.Epoch()] }
+
+func (s stretch) extend(excerpts []*store.Excerpt) {
+	for _, e := range excerpts {
+		_ = e.Batches(func(b txnlog.Batch) error { s.ends[b.Last.Epoch()] = b.Last; return nil })
+	}
 }
 
 // Status is how far a Follower has come.
@@ -151,7 +171,7 @@ func (f *Follower) resume(ctx context.Context) error {
 		return nil
 	}
 	f.received = position{known: true, ensemble: newest.ensemble, zxid: newest.last}
-	f.update(func() { f.status.Zxid, f.unbroken = newest.last, newest.last })
+	f.update(func() { f.status.Zxid, f.unbroken = newest.last, stretchFrom(f.received) })
 	if newest.kind == kindLog {
 		excerpts, err := readLog(ctx, f.Place, newest)
 		if err != nil {
@@ -234,7 +254,7 @@ func (f *Follower) join(ctx context.Context, s *stream) bool {
 	f.update(func() {
 		if s.gap != nil || !f.received.known {
 			f.received = position{known: true, ensemble: s.first.Ensemble, zxid: start}
-			f.status.Zxid, f.unbroken, f.anchored = start, start, false
+			f.status.Zxid, f.unbroken, f.anchored = start, stretchFrom(f.received), false
 		}
 		f.current, f.status.Member = s, s.member.Name
 		clear(f.complaints)
@@ -270,9 +290,10 @@ func (f *Follower) store(ctx context.Context) {
 		if !f.insist(ctx, func(ctx context.Context) error { return putLog(ctx, f.Place, f.pending) }) {
 			return
 		}
-		f.pending = nil
 	}
 	f.update(func() {
+		f.unbroken.extend(f.pending)
+		f.pending = nil
 		if f.status.Zxid = f.received.zxid; f.anchored && f.complete.After(f.status.Complete) {
 			f.status.Complete = f.complete
 		}
