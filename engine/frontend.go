@@ -67,6 +67,8 @@ func (s *Server) hubOptions() conn.Options {
 	}
 	if c.Sessions.ZooKeeperPasswords {
 		options.Password = apache.Password
+	} else if c.Ensemble.Follow {
+		options.Password = s.password
 	}
 	if !c.Ensemble.LeaderServes {
 		options.TakesSessions = func() bool { return s.replica().Status().Role != replica.Leader }

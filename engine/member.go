@@ -107,12 +107,25 @@ func (s *Server) startMember(imported *store.Handover) error {
 	options := s.replicaOptions()
 	options.Store.Handover = imported
 	closeNetwork := func() error { return nil }
+	zooKeeperDir, err := s.planSeat(&options)
+	if err != nil {
+		return err
+	}
 	if !s.config.Ensemble.Standalone() && s.rehearsal == nil {
-		network, err := peer.Listen(s.peerOptions())
+		peers := s.peerOptions()
+		peers.Passive = zooKeeperDir != nil
+		network, err := peer.Listen(peers)
 		if err != nil {
 			return fmt.Errorf("cannot serve peers: %w", err)
 		}
 		options.Network, closeNetwork = network, network.Close
+		if zooKeeperDir != nil {
+			closeLinks, err := s.takeSeat(zooKeeperDir, network, &options)
+			if err != nil {
+				return errors.Join(err, network.Close())
+			}
+			closeNetwork = func() error { closeLinks(); return network.Close() }
+		}
 	}
 	r, err := replica.Start(options)
 	if err != nil {
@@ -155,6 +168,9 @@ func (s *Server) membersChanged(members membership.Config) {
 func (s *Server) restore(t *tree.Tree) (wire.Zxid, error) {
 	s.lifeMu.Lock()
 	defer s.lifeMu.Unlock()
+	if s.seated.Load() {
+		return 0, replica.ErrSeated
+	}
 	// Every member that is given the same snapshot must choose the same zxid,
 	// although their own epochs differ a little. So they round up.
 	latest := max(s.replica().Status().AcceptedEpoch, t.Applied().Epoch())

@@ -56,6 +56,7 @@ type Server struct {
 	// lifeMu keeps a restore, which replaces the member, apart from another and from Close.
 	lifeMu sync.Mutex
 	member atomic.Pointer[member]
+	seated atomic.Bool // the member follows ZooKeeper
 
 	stopOnce sync.Once
 	stopping chan struct{}
@@ -135,6 +136,9 @@ func (s *Server) open() (imported bool, err error) {
 		return false, err
 	}
 	s.hub.Start(currentReplica{s})
+	if imported && !s.config.Ensemble.Follow && s.rehearsal == nil {
+		s.warnOfZooKeeper()
+	}
 	if s.config.Ensemble.Standalone() {
 		select {
 		case <-s.ready.wait():

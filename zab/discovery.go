@@ -1,10 +1,10 @@
 package zab
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
+	"github.com/zabra/zabra/internal/lineage"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -92,7 +92,7 @@ func (l *leader) discover() {
 	}
 	if l.state.CurrentEpoch < l.epoch && l.elects(func(p *peer) bool { return p.learner != nil && p.learner.counted }) {
 		// The log was durable before this member stood, so the epoch may follow it.
-		l.adopt(cmp.Or(l.state.Ensemble, l.config.Seed|1))
+		l.adopt(lineage.Name(l.state.Ensemble, l.config.Seed))
 		l.save()
 	}
 	if l.saved.CurrentEpoch == l.epoch {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/era"
+	"github.com/zabra/zabra/internal/lineage"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -69,7 +70,7 @@ func (l *leader) sharesHistory(p *peer) bool {
 		return false
 	}
 	sameImport := !l.saved.Founded && p.learner.position == l.initial.last
-	return p.ensemble == l.state.Ensemble || sameImport
+	return p.ensemble == l.state.Ensemble || sameImport || lineage.Shared(p.ensemble, l.state.Ensemble)
 }
 
 // match compares the end of the learner's log with the leader's whole log. After

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/zabra/zabra/internal/era"
+	"github.com/zabra/zabra/internal/lineage"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -14,7 +15,13 @@ import (
 // other quorum: then they hold all that was ever committed or promised. With an
 // odd number of equal voters those are a quorum by themselves, but of two voters one is enough.
 func (n *Node) elects(agrees func(*peer) bool) bool {
-	return n.quorumWith(agrees) && n.meetsEveryQuorum(func(p *peer) bool { return agrees(p) && !p.repairing })
+	return n.quorumWith(agrees) && n.meetsEveryQuorum(func(p *peer) bool { return agrees(p) && !p.repairing && !n.cannotRank(p) })
+}
+
+// cannotRank reports whether this member has been a seat, and the peer has not.
+// A plain import ranks below any seat, however much more of ZooKeeper's history it holds.
+func (n *Node) cannotRank(p *peer) bool {
+	return n.state.Ensemble == lineage.Inherited && p.ensemble == 0
 }
 
 func (n *Node) meetsEveryQuorum(agrees func(*peer) bool) bool {

@@ -76,6 +76,8 @@ func (n *Node) describe(p *peer) string {
 		return "is stopping"
 	case p.repairing:
 		return "lost its data and has no vote"
+	case n.cannotRank(p):
+		return "has no vote until it is started with zabra.migration.follow=true"
 	case p.role == following:
 		return fmt.Sprintf("follows %d", p.leader)
 	case p.role != looking:

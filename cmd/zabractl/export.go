@@ -24,12 +24,16 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			defer source.Close()
+			epochs, err := migrate.SeatEpochs(source, dirs)
+			if err != nil {
+				return err
+			}
 			t, err := source.Tree(0)
 			if err != nil {
 				return err
 			}
 			meter := a.newProgress()
-			path, err := migrate.Export(t, out, filepath.Join(dirs.DataDir, "myid"), meter.stage)
+			path, err := migrate.Export(t, out, filepath.Join(dirs.DataDir, "myid"), epochs, meter.stage)
 			if meter.end(); err != nil {
 				return err
 			}

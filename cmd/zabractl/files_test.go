@@ -18,7 +18,7 @@ import (
 
 func TestInspectSaysWhenItFindsNoLog(t *testing.T) {
 	dir, u := t.TempDir(), user{T: t, server: "unused"}
-	if _, err := migrate.Export(tree.New(tree.Options{Shards: 1}), dir, "", nil); err != nil {
+	if _, err := migrate.Export(tree.New(tree.Options{Shards: 1}), dir, "", nil, nil); err != nil {
 		t.Fatal(err)
 	}
 	for _, flags := range []string{"", "--tree", "--txns"} {

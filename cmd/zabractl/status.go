@@ -36,6 +36,9 @@ type serverStatus struct {
 	MaxLevel    *int64         `json:"maxFeatureLevel,omitempty"`
 	Version     string         `json:"version,omitempty"`
 	Error       string         `json:"error,omitempty"`
+	// Only a seat, which follows ZooKeeper's leader, has these.
+	Armed    *bool  `json:"cutOverArmed,omitempty"`
+	NextStep string `json:"nextStep,omitempty"`
 
 	members member.Config
 }
@@ -54,7 +57,7 @@ func (a *app) statusCommand() *cobra.Command {
 		slices.SortStableFunc(rows, func(x, y *serverStatus) int { return cmp.Compare(x.sortKey(), y.sortKey()) })
 		a.measureAgain(ctx, rows, options)
 		fillLag(rows)
-		a.print(rows, statusTable(rows))
+		a.print(rows, statusTable(rows)+moveAdvice(rows))
 
 		switch {
 		case !slices.ContainsFunc(rows, func(s *serverStatus) bool { return s.Zxid != "" }):
@@ -188,11 +191,15 @@ func (s *serverStatus) askMember(ctx context.Context, options *client.Options) {
 		if voter, err := strconv.ParseBool(answer["Voter"]); err == nil {
 			s.Voter = &voter
 		}
+		s.noteSeat(answer)
 	}
 }
 
 // modeText marks a follower that the membership does not list, since it adds no safety.
 func (s *serverStatus) modeText() string {
+	if s.Armed != nil {
+		return s.Mode + " (seat)"
+	}
 	if s.Mode == "follower" && s.Voter != nil && !*s.Voter {
 		return "follower (no vote)"
 	}
@@ -239,6 +246,9 @@ func (s *serverStatus) identify(ctx context.Context, options *client.Options) {
 	s.ID = &id
 	if text, _, err := c.Config(ctx); err == nil {
 		s.members, _ = member.ParseText(text)
+	}
+	if len(s.members.Members) == 0 {
+		s.askMember(ctx, options) // A seat's tree has no membership.
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/zabra/zabra/internal/buildinfo"
 	"github.com/zabra/zabra/internal/replica"
@@ -102,6 +103,9 @@ func (m *Monitor) reportWord(word string) func(io.Writer, *view) {
 func (m *Monitor) writeMember(w io.Writer) {
 	status := m.server.Replica().Status()
 	fields{{"Feature level", status.Level}, {"Max feature level", status.MaxLevel}, {"Voter", status.Voter}}.writeLines(w, "%s: %s\n")
+	if seat := status.Seat; seat != nil {
+		fields{{"Cut-over armed", seat.Armed}, {"Next step", seat.NextStep}, {"Members", strings.Join(status.Members.Lines(), " ")}}.writeLines(w, "%s: %s\n")
+	}
 }
 
 func (m *Monitor) writeIsReadOnly(w io.Writer) {

@@ -42,7 +42,7 @@ func (n *Network) updateDialers() {
 	votes := listed && !self.Observer
 	wanted := map[route]bool{}
 	for _, m := range n.members.Members {
-		if !n.closing && m.ID != n.options.ID && (votes || !m.Observer) {
+		if n.active && !n.closing && m.ID != n.options.ID && (votes || !m.Observer) {
 			for _, e := range endpoints(m) {
 				wanted[route{m.ID, e}] = true
 			}

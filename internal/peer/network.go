@@ -44,6 +44,7 @@ type Network struct {
 	mu       sync.Mutex
 	handler  Handler // set once, before any connection exists
 	closing  bool
+	active   bool // it dials
 	members  member.Config
 	links    map[wire.ServerID]*link // the newest of each peer, until its LinkDown
 	dialers  map[route]context.CancelFunc
@@ -75,6 +76,7 @@ func Listen(options Options) (*Network, error) {
 		complaints:  sockets.NewComplaints(options.Logger),
 		handshakes:  make(chan struct{}, cmp.Or(options.MaxHandshakes, 256)),
 		members:     options.Members,
+		active:      !options.Passive,
 		links:       map[wire.ServerID]*link{},
 		dialers:     map[route]context.CancelFunc{},
 		refusals:    map[route]Refusal{},

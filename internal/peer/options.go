@@ -84,6 +84,8 @@ type Options struct {
 	// AcceptUnlisted links with callers whose id is not in the membership, such
 	// as a server that is about to join.
 	AcceptUnlisted bool
+	// Passive dials nobody until Activate.
+	Passive bool
 	// MaxHandshakes bounds what strangers can make us hold: 256 by default. They
 	// cannot keep a member out by taking every slot, because we dial it too.
 	MaxHandshakes int

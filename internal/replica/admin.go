@@ -32,6 +32,9 @@ func (r *Replica) Expiries() []leader.ExpiryBucket {
 // ExpireSession has the leader expire a session now, and waits until this
 // member's tree no longer holds it.
 func (r *Replica) ExpireSession(ctx context.Context, id wire.SessionID) error {
+	if err := r.refuseIfSeated(); err != nil {
+		return err
+	}
 	var askedIn uint64 // an election loses the request
 	return r.await(ctx, func() bool {
 		_, open := r.core.machine.Tree().Session(id)

@@ -15,6 +15,8 @@ import (
 // HandOver asks the leader to pass its role to a voter.
 func (c *Core) HandOver(to wire.ServerID) error {
 	switch {
+	case c.seat != nil:
+		return ErrSeated
 	case !c.standing.inStep:
 		return errors.New("there is no leader")
 	case c.leader != nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/zabra/zabra/internal/replica/machine"
 	"github.com/zabra/zabra/internal/replica/membership"
 	"github.com/zabra/zabra/internal/store"
+	"github.com/zabra/zabra/internal/zookeeper/seat"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
@@ -56,6 +57,8 @@ type Core struct {
 	machine *machine.Machine
 	leader  *leader.Leader // nil unless it leads, and is in step
 	node    *zab.Node
+	// seat takes the place of node until the cut-over. herald is the same, and outlasts that.
+	seat, herald *seat.Seat
 
 	peers     peers
 	members   membership.Tracker
@@ -93,6 +96,9 @@ func (c *Core) Step() Outcome {
 		c.forwarder.discard()
 		return Outcome{}
 	}
+	if c.seat != nil {
+		return c.stepSeated()
+	}
 	c.forward()
 	c.reportUrgently()
 	if c.leader != nil {
@@ -123,7 +129,7 @@ func (c *Core) Step() Outcome {
 
 func (c *Core) canApply() bool {
 	applied := c.machine.Applied()
-	return applied < c.node.Committed() && !c.congestion.Waiting() && c.err == nil && !c.machine.Unloaded() && c.log.MayApplyAfter(applied)
+	return applied < c.committed() && !c.congestion.Waiting() && c.err == nil && !c.machine.Unloaded() && c.log.MayApplyAfter(applied)
 }
 
 func (c *Core) apply() {
@@ -173,16 +179,19 @@ func (c *Core) Tick() {
 	if c.err != nil {
 		return
 	}
+	if c.herald != nil {
+		c.tickSeat()
+	}
 	now, wasStalled := c.env.Now(), c.node.DiskStalled()
 	c.node.Tick(now)
 	if c.node.DiskStalled() && !wasStalled {
 		c.options.Clients.Dismiss()
 	}
-	c.log.Tick(c.node.Committed())
+	c.log.Tick(c.committed())
 	c.reportRegularly(now)
 	c.updateServing()
 	if !c.standing.serving {
-		c.elections.logWaiting(now, c.standing.since, func() string { return c.waiting(c.node.Status()) })
+		c.elections.logWaiting(now, c.standing.since, func() string { return c.waiting(c.protocolStatus()) })
 	}
 	c.remind(now)
 	c.watchMemory(now)
@@ -205,7 +214,12 @@ func (c *Core) WriteDue() (wait time.Duration, due bool) {
 }
 
 // Retire prepares for Stop: a leader hands over, and then stops Leading.
-func (c *Core) Retire() { c.node.Retire() }
+func (c *Core) Retire() {
+	if c.seat != nil {
+		c.seat.Retire()
+	}
+	c.node.Retire()
+}
 
 // Err returns what stopped the member, if anything has.
 func (c *Core) Err() error { return c.err }
@@ -215,7 +229,7 @@ func (c *Core) Err() error { return c.err }
 func (c *Core) Stop() (release func() error) {
 	healthy := c.err == nil
 	c.err = cmp.Or(c.err, ErrClosed)
-	return c.log.Stop(c.node.Committed(), healthy)
+	return c.log.Stop(c.committed(), healthy)
 }
 
 // fail stops the member for good. After a storage error, memory may hold what

@@ -75,6 +75,8 @@ func (m *message) sessions() ([]wire.SessionID, error) {
 func (c *Core) LinkUp(id wire.ServerID) {
 	if c.err == nil {
 		c.peers.add(id)
+	}
+	if c.err == nil && c.seat == nil {
 		c.shareMembers(id)
 		c.node.LinkUp(id)
 	}
@@ -96,7 +98,7 @@ func (c *Core) LinkDown(id wire.ServerID, cause error) {
 // Receive takes one message from a peer, and may keep it.
 func (c *Core) Receive(from wire.ServerID, data []byte) {
 	switch {
-	case c.err != nil:
+	case c.err != nil, c.seat != nil:
 	case len(data) == 0 || messageKind(data[0]) < msgRequests:
 		c.node.Receive(from, data)
 	default:

@@ -81,6 +81,11 @@ type Options struct {
 	// MemoryLimit is the bytes that the whole server may use. Zero is no limit.
 	MemoryLimit int64
 
+	// Migration is nil unless the member is to follow ZooKeeper. MustHaveLeft
+	// refuses the data of one that still does.
+	Migration    *Migration
+	MustHaveLeft bool
+
 	Clients Clients
 	// Leases holds those of the clients' sessions.
 	Leases *lease.Table

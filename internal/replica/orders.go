@@ -31,6 +31,9 @@ func (r *Replica) Amend(ctx context.Context, a *prepare.Amendments) ([]wire.Code
 }
 
 func (r *Replica) commitOrder(ctx context.Context, order *leader.Order, ifInDoubt string) (wire.Zxid, error) {
+	if err := r.refuseIfSeated(); err != nil {
+		return 0, err
+	}
 	var term *leader.Leader
 	r.do(func() {
 		if term = r.core.leader; term != nil {

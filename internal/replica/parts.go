@@ -22,7 +22,14 @@ import (
 // logOwner is what the log reaches.
 type logOwner struct{ c *Core }
 
-func (o logOwner) Flushed(z wire.Zxid)            { o.c.node.Flushed(z) }
+func (o logOwner) Flushed(z wire.Zxid) {
+	if o.c.seat != nil {
+		o.c.seat.Flushed(z)
+	} else {
+		o.c.node.Flushed(z)
+	}
+}
+
 func (o logOwner) Failed(doing string, err error) { o.c.fail(doing, err) }
 func (o logOwner) AwaitDisk() (done func())       { return o.c.node.AwaitDisk() }
 

@@ -67,6 +67,8 @@ func (r *Replica) Ask(ctx context.Context, to wire.ServerID, question []byte) ([
 
 func (r *Replica) tellIfUnderstood(to wire.ServerID, m message) error {
 	switch level := r.core.env.Links.Level(to); {
+	case r.core.seat != nil:
+		return ErrSeated
 	case level == 0:
 		return ErrNotLinked
 	case min(level, r.core.maxLevel()) < feature.Questions:

@@ -32,7 +32,10 @@ func NewCore(options Options, env Env) (*Core, error) {
 		reports:   reports{numbered: random.Uint64()}, // so that no confirmation fits a later process
 		elections: elections{logger: options.Logger, standalone: len(options.Members.Members) == 0, hook: options.Hooks.Elected},
 	}
-	c.machine = machine.New(options.Clients, c.sessionChanged)
+	if options.Migration != nil {
+		c.options.Clients = seatClients{options.Clients, c}
+	}
+	c.machine = machine.New(c.options.Clients, c.sessionChanged)
 	c.digests = machine.Digests{ID: options.ID, Machine: c.machine, Peers: digestPeers{c}, Logger: c.logger}
 
 	var recovered *store.Recovered
@@ -80,11 +83,11 @@ func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
 	if err := c.install(recovered); err != nil {
 		return err
 	}
-	c.node = zab.NewAsync(zab.Config{
-		ID: o.ID, State: state, Last: c.log.Last(), Fingerprint: c.log.Fingerprint(), Committed: c.machine.Applied(), Memberships: c.members.Memberships(),
-		Seed: random.Uint64(), ForceVote: o.ForceVote, EpochLength: c.env.EpochLength,
-		InitTimeout: o.InitTimeout, SyncTimeout: o.SyncTimeout,
-	}, zabHost{c}, now)
+	c.env.Seed = random.Uint64()
+	c.startNode(state)
+	if err := c.takeSeat(recovered, random); err != nil {
+		return err
+	}
 	c.env.Links.SetEnsemble(disk.FoundedEnsemble(state))
 
 	if o.ForceVote {
@@ -99,6 +102,15 @@ func (c *Core) join(recovered *store.Recovered, random *rand.Rand) error {
 	c.standing.lag.expect(now)
 	c.elections.begin(now, "this server started", c.log.Last())
 	return nil
+}
+
+func (c *Core) startNode(state zab.State) {
+	o := &c.options
+	c.node = zab.NewAsync(zab.Config{
+		ID: o.ID, State: state, Last: c.log.Last(), Fingerprint: c.log.Fingerprint(), Committed: c.machine.Applied(), Memberships: c.members.Memberships(),
+		Seed: c.env.Seed, ForceVote: o.ForceVote, EpochLength: c.env.EpochLength,
+		InitTimeout: o.InitTimeout, SyncTimeout: o.SyncTimeout,
+	}, zabHost{c}, c.env.Now())
 }
 
 // install makes a recovered or fetched history the current one.

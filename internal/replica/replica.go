@@ -66,6 +66,9 @@ func Start(o Options) (*Replica, error) {
 	if r.network != nil {
 		r.network.Start((*handler)(r))
 	}
+	if o.Migration != nil {
+		o.Migration.Links.Start((*zooKeeperHandler)(r))
+	}
 	return r, nil
 }
 
@@ -117,7 +120,7 @@ func (r *Replica) shutDown() error {
 		r.do(r.core.Retire)
 		ctx, cancel := context.WithTimeout(context.Background(), retireTimeout)
 		defer cancel()
-		_ = r.await(ctx, func() bool { return r.core.leader == nil }) // the others then elect unaided
+		_ = r.await(ctx, func() bool { return r.core.leader == nil && (r.core.seat == nil || r.core.seat.Drained()) }) // the others then elect unaided
 	}
 	r.mu.Lock()
 	r.stopped = true

@@ -82,6 +82,8 @@ func (c *Core) report(now time.Time, report lease.Report) {
 	c.standing.lag.expect(now)
 
 	switch {
+	case c.seat != nil:
+		c.seat.Report(sessions, func(refused []wire.SessionID) { c.confirmed(number, c.machine.Applied(), refused) })
 	case c.leader != nil:
 		c.hearReport(sessions, func(committed wire.Zxid, refused []wire.SessionID) { c.confirmed(number, committed, refused) })
 	case min(c.maxLevel(), c.env.Links.Level(to)) >= feature.Leases:

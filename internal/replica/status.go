@@ -7,6 +7,7 @@ import (
 	"github.com/zabra/zabra/internal/replica/disk"
 	"github.com/zabra/zabra/internal/replica/leader"
 	"github.com/zabra/zabra/internal/zookeeper/member"
+	"github.com/zabra/zabra/internal/zookeeper/seat"
 	"github.com/zabra/zabra/wire"
 	"github.com/zabra/zabra/zab"
 )
@@ -42,6 +43,8 @@ type Status struct {
 
 	Progress
 	Room
+	// Seat is nil unless the member follows ZooKeeper.
+	Seat *seat.Status
 
 	Members   member.Config
 	Linked    []wire.ServerID // the peers that this member can reach
@@ -137,13 +140,13 @@ func (c *Core) Progress() Progress {
 	state := c.log.State()
 	return Progress{
 		Serving: c.standing.serving, Leading: c.leader != nil, AcceptedEpoch: state.AcceptedEpoch, Epoch: state.CurrentEpoch,
-		Appended: c.log.Last(), Durable: c.log.Durable(), Committed: c.node.Committed(), Applied: c.machine.Applied(),
+		Appended: c.log.Last(), Durable: c.log.Durable(), Committed: c.committed(), Applied: c.machine.Applied(),
 	}
 }
 
 // Status describes the member.
 func (c *Core) Status() Status {
-	z := c.node.Status()
+	z := c.protocolStatus()
 	s := Status{
 		ID: c.options.ID, Role: c.role(z), Phase: string(z.Phase), Voter: z.Voter, Repairing: z.Repairing, Condition: z.Condition,
 		Leader: z.Leader, Since: c.standing.since, Waiting: c.waiting(z), Ensemble: disk.FoundedEnsemble(z.State),
@@ -154,7 +157,10 @@ func (c *Core) Status() Status {
 			Commits: c.machine.Commits(), LearnedCommits: c.learnedCommits, Elections: c.elections.count, DigestMismatches: c.digests.Mismatches,
 		},
 		PendingSyncs: int(c.forwarder.syncsAsked - c.forwarder.syncsAnswered),
-		Outstanding:  c.log.Unapplied(), LastSnapshot: c.log.LastSnapshot(), Startup: c.startup,
+		Outstanding:  c.log.Unapplied(), LastSnapshot: c.log.LastSnapshot(), Startup: c.startup, Seat: c.seatStatus(),
+	}
+	if s.Seat != nil {
+		s.Counters.DigestMismatches += s.Seat.Mismatches
 	}
 	for _, l := range z.Learners {
 		s.Learners = append(s.Learners, Learner{

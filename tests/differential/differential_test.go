@@ -15,6 +15,7 @@ import (
 var (
 	operations = flag.Int("operations", 30_000, "how many requests to send to each server")
 	firstSeed  = flag.Uint64("seed", 1, "the seed of the first script")
+	viaSeat    = flag.Bool("seat", false, "also compare a Zabra that follows a ZooKeeper leader")
 	control    = flag.Bool("control", false, "compare ZooKeeper with itself, which shows that scripts are deterministic")
 )
 
@@ -46,6 +47,9 @@ func startPanel(t *testing.T) panel {
 	reference := panel{{"ZooKeeper", startServer(t, testbed.ZooKeeper, 1)}}
 	if *control {
 		return append(reference, panel{{"another ZooKeeper", startServer(t, testbed.ZooKeeper, 1)}}...)
+	}
+	if *viaSeat {
+		reference = append(reference, panel{{"a seat", startSeat(t)}}...)
 	}
 	return append(reference, panel{
 		{"a standalone Zabra", startServer(t, testbed.Zabra, 1)},

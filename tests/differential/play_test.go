@@ -16,6 +16,22 @@ const superUser = "super:secret"
 // startServer returns the address of a standalone server, or of an ensemble's follower.
 func startServer(t *testing.T, kind testbed.Kind, voters int) (addr string) {
 	t.Helper()
+	return startNonLeader(t, kind, voters).Addr
+}
+
+// startSeat returns the address of a Zabra that has replaced a follower of ZooKeeper's.
+func startSeat(t *testing.T) (addr string) {
+	t.Helper()
+	s := startNonLeader(t, testbed.ZooKeeper, 3)
+	s.Options.Kind, s.Options.Settings["zabra.migration.follow"] = testbed.Zabra, "true"
+	if err := s.Restart(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return s.Addr
+}
+
+func startNonLeader(t *testing.T, kind testbed.Kind, voters int) *testbed.Server {
+	t.Helper()
 	options := testbed.Options{
 		Kind: kind, Voters: voters,
 		Settings: map[string]string{
@@ -39,7 +55,7 @@ func startServer(t *testing.T, kind testbed.Kind, voters int) (addr string) {
 		}
 		c.Close()
 	})
-	return c.Servers[slices.IndexFunc(c.Servers, func(s *testbed.Server) bool { return s.Mode() != "leader" })].Addr
+	return c.Servers[slices.IndexFunc(c.Servers, func(s *testbed.Server) bool { return s.Mode() != "leader" })]
 }
 
 // player runs one script on one server.

@@ -36,4 +36,9 @@ type PeerAuth struct {
 	Challenge func(hosts []string, binding []byte) ServerExchange
 	// Required turns away callers that do not authenticate.
 	Required bool
+	// Kerberos says that a side uses it. Only DIGEST-MD5 works Unbound.
+	Kerberos bool
 }
+
+// Unbound is the binding of ZooKeeper's servers, whose proofs name no connection.
+var Unbound []byte

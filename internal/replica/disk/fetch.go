@@ -113,25 +113,14 @@ func (l *Log) adoptIfReady() {
 	if f.staged == nil || !f.suspended.IsZero() {
 		return
 	}
-	l.fetch, l.replacing, l.writer.void = nil, true, true
+	l.fetch = nil
 	done := l.owner.AwaitDisk()
 	if !f.staged.Loaded() {
 		l.owner.Unload()
 	}
-	var recovered *store.Recovered
-	l.queue(change{
-		doing: "adopt the leader's snapshot",
-		run: func(s *store.Store) (err error) {
-			recovered, err = s.Adopt(f.staged, s.State())
-			return err
-		},
-		done: func() {
-			defer done()
-			l.replacing, l.writer.marked = false, false
-			l.install(recovered)
-			l.options.Logger.Info("adopted the leader's snapshot", "leader", f.Leader, "zxid", l.last)
-			l.wantPurge(0) // of the history that was replaced
-			l.owner.Replaced(recovered)
-		},
+	l.adopt(f.staged, func(old store.State) store.State { return old }, func(recovered *store.Recovered) {
+		defer done()
+		l.options.Logger.Info("adopted the leader's snapshot", "leader", f.Leader, "zxid", l.last)
+		l.owner.Replaced(recovered)
 	})
 }

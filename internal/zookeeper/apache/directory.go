@@ -1,5 +1,5 @@
 // Package apache reads the data directories of Apache ZooKeeper 3.4 to 3.9, and
-// writes snapshots that those versions start from. Reading changes no file.
+// writes snapshots that those versions start from. Only Seal changes a file.
 //
 // What a crash leaves behind is normal: a torn last record, or a snapshot that
 // was cut short. Anything else that could make the tree smaller than it was is
@@ -111,10 +111,10 @@ func opensEpoch(z wire.Zxid) bool { return z.Counter() == 0 }
 
 // Epochs reads an ensemble member's two epochs. A standalone server has neither.
 func (d *Directory) Epochs() (accepted, current wire.Epoch, err error) {
-	if accepted, err = d.epoch("acceptedEpoch"); err != nil {
+	if accepted, err = d.epoch(AcceptedEpochFile); err != nil {
 		return 0, 0, err
 	}
-	current, err = d.epoch("currentEpoch")
+	current, err = d.epoch(CurrentEpochFile)
 	return max(accepted, current), current, err
 }
 
@@ -126,7 +126,7 @@ func (d *Directory) epoch(name string) (wire.Epoch, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	epoch, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 31)
+	epoch, err := strconv.ParseUint(strings.TrimSpace(strings.TrimPrefix(string(text), sealPrefix)), 10, 31)
 	if err != nil {
 		return 0, fmt.Errorf("%s does not hold an epoch: %.20q", path, text)
 	}

@@ -110,6 +110,16 @@ func parseSnapshot(r io.Reader, name string, v survey, o Options) (*state, error
 	if !bytes.HasPrefix(in.bytes(fileHeaderSize), []byte(snapshotMagic)) {
 		in.fail("not a ZooKeeper snapshot")
 	}
+	s.readBody(in, name, o)
+	if checkSeal(in); in.err != nil {
+		return nil, fmt.Errorf("%s at offset %d: %w", name, in.offset, describeCut(in.err))
+	}
+	s.readEnd(in)
+	return s, nil
+}
+
+// readBody reads the sessions, the ACLs and the nodes.
+func (s *state) readBody(in *stream, name string, o Options) {
 	in.each(func() {
 		id := wire.SessionID(in.int64())
 		s.sessions[id] = time.Duration(in.int32()) * time.Millisecond
@@ -121,11 +131,6 @@ func parseSnapshot(r io.Reader, name string, v survey, o Options) (*state, error
 		acls[id] = acl
 	})
 	s.readNodes(in, acls, "reading "+name, o)
-	if checkSeal(in); in.err != nil {
-		return nil, fmt.Errorf("%s at offset %d: %w", name, in.offset, describeCut(in.err))
-	}
-	s.readEnd(in)
-	return s, nil
 }
 
 func describeCut(err error) error {

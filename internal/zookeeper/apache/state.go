@@ -85,7 +85,7 @@ func (s *state) receive(stored *tree.Node, isLeaf bool) bool {
 	if stored.Path != tree.ConfigPath {
 		s.end = max(s.end, stored.Mzxid, stored.Pzxid)
 	}
-	if isLeaf && s.settle(stored) {
+	if isLeaf && !s.survey.unforeseen && s.settle(stored) {
 		return true
 	}
 	kept := *stored

@@ -18,6 +18,8 @@ type survey struct {
 	last              wire.Zxid
 	// mayHaveGap says that the log crosses an epoch, whose end zxids cannot show to be missing.
 	mayHaveGap bool
+	// unforeseen says that the transactions are yet to come, and may change any node.
+	unforeseen bool
 	// lastDigest is 0 if the last transaction has none.
 	lastDigest uint64
 	// err is why the survey ended early. It matters only if the snapshot is used.

@@ -16,12 +16,15 @@ type Txn struct {
 	Zxid    wire.Zxid
 	Time    int64
 	Session wire.SessionID
+	Xid     wire.Xid // of the request
 	Op      wire.Op
 	// Code is not OK for a failed write, which has no Changes.
 	Code wire.Code
 	// Changes has one entry, or one for each step of a multi. A session's close
 	// has a delete for each ephemeral that it lists, before its own entry.
 	Changes []Change
+	// Steps and FailedStep describe a multi that failed, as in tree.Txn.
+	Steps, FailedStep int32
 
 	digest    uint64
 	hasDigest bool
@@ -54,7 +57,7 @@ const (
 func (t *Txn) decode(body []byte) error {
 	d := wire.NewDecoder(body)
 	*t = Txn{Session: wire.SessionID(d.Int64()), Changes: t.Changes[:0]}
-	d.Int32() // the client's xid
+	t.Xid = wire.Xid(d.Int32())
 	t.Zxid, t.Time, t.Op = wire.Zxid(d.Int64()), d.Int64(), wire.Op(d.Int32())
 
 	switch t.Op {
@@ -80,12 +83,16 @@ func (t *Txn) decode(body []byte) error {
 
 func (t *Txn) decodeMulti(d *wire.Decoder) {
 	steps, _ := d.Count(8)
-	for range steps {
+	for i := range steps {
+		failedWith := t.Code
 		op := wire.Op(d.Int32())
 		step := wire.NewDecoder(d.Buffer())
 		if t.decodeChange(op, &step); step.Err() != nil {
 			d.Fail()
 			return
+		}
+		if t.Code != failedWith {
+			t.Steps, t.FailedStep = int32(steps), int32(i)
 		}
 	}
 }

@@ -182,6 +182,7 @@ type Ensemble struct {
 	LeaderServes bool
 	ReadOnlyMode bool
 	ForceVote    bool
+	Follow       bool // ZooKeeper's leader, until the cut-over
 	MaxLevel     wire.FeatureLevel
 
 	ListenOnAllIPs  bool

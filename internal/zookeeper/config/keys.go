@@ -165,7 +165,7 @@ func (l *loader) ensembleKeys() []key {
 		return nil
 	}
 	return []key{
-		row("server.*", "", nil, "One member: `host:quorumPort:electionPort[:observer][;[host:]clientPort]`. Join several addresses with `|`. Zabra leaves the election port unused."),
+		row("server.*", "", nil, "One member: `host:quorumPort:electionPort[:observer][;[host:]clientPort]`. Join several addresses with `|`. Zabra uses the election port only while it follows ZooKeeper."),
 		row("group.*", "", nil, "The voters of one group, as `1:2:3`. A quorum is over half the weight in over half the groups."),
 		row("weight.*", "", nil, "One voter's weight in its group; 1 if not given."),
 		row("dynamicConfigFile", "", verbatim(&l.dynamicFile), "A file that holds the three kinds of line above, in place of this one."),
@@ -192,6 +192,7 @@ func (l *loader) ensembleKeys() []key {
 func (l *loader) migrationKeys() []key {
 	s := &l.Storage
 	return []key{
+		row("zabra.migration.follow", "false", boolean(&l.Ensemble.Follow), "Take this server's place in a running ZooKeeper ensemble, and follow its leader until the cut-over. It does nothing afterwards."),
 		row("zabra.migration.zookeeperPasswords", "false", boolean(&l.Sessions.ZooKeeperPasswords), "Give new sessions the passwords that ZooKeeper would, so that they survive a move back. Anyone who knows a session's id can compute its password."),
 		row("zabra.migration.prefer", "", optional(oneOf(&s.Prefer, "zabra", "zookeeper")), "`zabra` or `zookeeper`: whose files to start from when both have changed since the import. If unset, that stops the start."),
 		row("zabra.migration.acceptDigestMismatch", "false", boolean(&s.AcceptDigestMismatch), "Import ZooKeeper's data although its digest shows that a log may be missing. Remove it after the import."),

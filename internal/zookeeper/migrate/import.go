@@ -59,6 +59,10 @@ func Import(ctx context.Context, o ImportOptions) (imported bool, _ error) {
 	if err != nil || exists && o.Prefer == Zabra {
 		return false, err
 	}
+	// Sealed files lack what a seat has acknowledged, so a member that lost its own must not vote with them.
+	if apache.At(o.Store.DataDir).Sealed() {
+		return false, nil
+	}
 	dir, err := apache.List(o.Store.DataDir, o.Store.LogDir)
 	if err != nil || dir.Empty() {
 		return false, err
@@ -115,7 +119,7 @@ func load(ctx context.Context, dir *apache.Directory, o ImportOptions, seed stor
 		o.Logger.Info("passing over a snapshot that ZooKeeper did not finish", "file", cut.Path)
 	}
 	seed.Tree = loaded.Tree
-	forgetMembership(seed.Tree)
+	ForgetMembership(seed.Tree)
 	if err := store.Create(ctx, o.Store, seed); err != nil {
 		return err
 	}

@@ -2,9 +2,9 @@ package migrate
 
 import "github.com/zabra/zabra/tree"
 
-// forgetMembership empties /zookeeper/config. With reconfig on it would otherwise
+// ForgetMembership empties /zookeeper/config. With reconfig on it would otherwise
 // win over the config files, and send the members to the old deployment's addresses.
-func forgetMembership(t *tree.Tree) {
+func ForgetMembership(t *tree.Tree) {
 	node := t.Peek(tree.ConfigPath).Node()
 	if len(node.Data) > 0 {
 		t.Apply(&tree.Txn{

@@ -49,7 +49,7 @@ func Restore(ctx context.Context, o store.Options, t *tree.Tree, zxid wire.Zxid,
 
 // RestoredSeed makes a tree the start of a new ensemble.
 func RestoredSeed(t *tree.Tree, zxid wire.Zxid) store.Seed {
-	forgetMembership(t)
+	ForgetMembership(t)
 	// All who restore the same data at the same zxid get the same id. Without one, members
 	// with the old data would take them for having lost theirs, and overwrite them.
 	return store.Seed{Tree: t, Zxid: zxid, State: store.State{Ensemble: (t.Digest()^uint64(zxid))<<1 | 1}}

@@ -41,11 +41,17 @@ func ForPeers(settings PeerSettings) (auth *sasl.PeerAuth, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("quorum.auth.enableSasl: %w", err)
 	}
+	for _, name := range []string{cmp.Or(settings.ServerSection, "QuorumServer"), cmp.Or(settings.LearnerSection, "QuorumLearner")} {
+		section, err := settings.section(name)
+		auth.Kerberos = auth.Kerberos || err == nil && section.Kerberos()
+	}
 	return auth, nil
 }
 
 // peerURI carries the binding: as the digest-uri, or as Kerberos's signed authzid.
-func peerURI(binding []byte) string { return "zookeeper-quorum/" + hex.EncodeToString(binding) }
+func peerURI(binding []byte) string {
+	return "zookeeper-quorum/" + cmp.Or(hex.EncodeToString(binding), "zk-quorum-sasl-md5")
+}
 
 func (s PeerSettings) challenger(name string) (func([]string, []byte) sasl.ServerExchange, error) {
 	section, err := s.section(name)

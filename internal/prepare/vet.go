@@ -1,0 +1,19 @@
+package prepare
+
+import "github.com/zabra/zabra/wire"
+
+// Vet decides whether a client's write may be passed to ZooKeeper's leader, which a
+// malformed one can break. It says for each step whether the reply has a Stat.
+func Vet(op wire.Op, body []byte) (withStat []bool, code wire.Code) {
+	switch op {
+	case wire.OpCloseSession:
+		return nil, wire.OK
+	case wire.OpReconfig:
+		return nil, wire.ErrReconfigDisabled
+	}
+	steps, code := decodeSteps(make([]step, 0, 1), op, body)
+	for i := range steps {
+		withStat = append(withStat, isCreate(steps[i].op) && steps[i].op != wire.OpCreate)
+	}
+	return withStat, code
+}
