@@ -5,7 +5,6 @@ package tests
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
