@@ -128,7 +128,7 @@ func (m *Monitor) runCommand(command *command, c *call) (fields, error) {
 	}
 	if command.guarded {
 		if err := m.authorizeOperator(c, command.reach); err != nil {
-			m.logRefusal(c, command, err)
+			m.logRefusal(c, command.names[0], command.reach, err)
 			return nil, err
 		}
 		m.logAdmission(c, command)

@@ -81,11 +81,11 @@ func (v *viewer) mayReach(path string, acl []wire.ACL, wanted reach) bool {
 }
 
 // logRefusal keeps to a bounded rate in the audit log too, where a backlog would hold up writes.
-func (m *Monitor) logRefusal(c *call, command *command, cause error) {
+func (m *Monitor) logRefusal(c *call, name string, wanted reach, cause error) {
 	m.refusals.Do(func() {
-		m.server.Logger.Warn("refusing a command", "command", command.names[0], "client", c.r.RemoteAddr, "cause", cause)
-		if command.reach == stopsClients {
-			m.audit(c, audit.Order{Operation: command.names[0]}, cause)
+		m.server.Logger.Warn("refusing a command", "command", name, "client", c.r.RemoteAddr, "cause", cause)
+		if wanted == stopsClients {
+			m.audit(c, audit.Order{Operation: name}, cause)
 		}
 	})
 }

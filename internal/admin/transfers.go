@@ -126,6 +126,7 @@ func (t *transfers) restore(c *call) (fields, error) {
 	}
 	// The body took as long as the caller liked, and ACLs may have changed meanwhile.
 	if err := t.authorizeOperator(c, replacesTree); err != nil {
+		t.logRefusal(c, "restore", replacesTree, err)
 		return nil, err
 	}
 	if err := admit(true, "", t.restores); err != nil {
