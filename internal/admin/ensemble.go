@@ -81,7 +81,7 @@ func (m *Monitor) answerHere(ctx context.Context, q question) (a answer, err err
 	hub := m.server.Hub
 	switch {
 	case q.TrafficDepth >= 1 && q.TrafficDepth <= control.MaxDepth:
-		a.Traffic = hub.Survey(ctx).Traffic(q.TrafficDepth)
+		a.Traffic = hub.Survey().Traffic(q.TrafficDepth)
 		a.Role = (&view{Status: m.server.Replica().Status(), readOnly: hub.ReadOnly()}).mode()
 	case q.Connections != nil:
 		a.Connections = m.findConnections(q.Connections)

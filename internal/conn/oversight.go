@@ -1,7 +1,6 @@
 package conn
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,8 +75,8 @@ func (h *Hub) Rules() *control.Set {
 	return o.wanted.rules
 }
 
-// Survey samples the traffic for a second. Callers that overlap share one.
-func (h *Hub) Survey(ctx context.Context) *control.Survey {
+// Survey samples the traffic for a second. Callers that overlap share one, so none may cut it short.
+func (h *Hub) Survey() *control.Survey {
 	o := &h.overseer
 	run := func(survey *control.Survey) {
 		o.mu.Lock()
@@ -88,10 +87,7 @@ func (h *Hub) Survey(ctx context.Context) *control.Survey {
 	shared, _, _ := o.surveys.Do("", func() (any, error) {
 		survey := control.NewSurvey()
 		run(survey)
-		select {
-		case <-time.After(surveyTime):
-		case <-ctx.Done():
-		}
+		time.Sleep(surveyTime)
 		run(nil)
 		survey.End()
 		return survey, nil
