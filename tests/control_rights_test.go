@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -96,4 +97,17 @@ func TestOnlyOperatorsStopClientsAndSeeWhoTheyAre(t *testing.T) {
 	if strings.Contains(string(records)+s.Log(), "hunter2") {
 		t.Error("a password is logged")
 	}
+}
+
+func TestBanHoldsWhereFailedSASLIsAllowed(t *testing.T) {
+	t.Parallel()
+	s := startControlled(t, testbed.Options{Properties: digestUsers(t), Settings: settings{
+		"authProvider.1": saslProvider, "allowSaslFailedClients": "true",
+	}}).Servers[0]
+	operator{t, s}.run("ban sasl:alice")
+	c := connect(t, s)
+	if _, err := c.logIn("alice", secretPassword); !errors.Is(err, wire.ErrAuthFailed) {
+		t.Fatalf("a banned user's login gives %v", err)
+	}
+	c.wantClosed()
 }

@@ -104,9 +104,11 @@ func (c *Conn) authenticate(scheme string, credentials []byte) bool {
 
 func (c *Conn) stepSASL(r request) (keepOpen bool) {
 	options := &c.hub.options
-	token, ok := c.nextSASLToken(r.body)
+	token, proved, ok := c.nextSASLToken(r.body)
 	code := wire.OK
 	switch {
+	case proved != nil && !c.addIdentities(proved):
+		token, code = nil, wire.ErrAuthFailed // The token would tell a banned client that its password is right.
 	case ok:
 	case slices.Contains(options.RequiredSchemes, auth.SchemeSASL):
 		code = wire.ErrAuthRequired
@@ -119,10 +121,10 @@ func (c *Conn) stepSASL(r request) (keepOpen bool) {
 }
 
 // nextSASLToken runs in the connection's one background job, which owns c.sasl.
-func (c *Conn) nextSASLToken(body []byte) (token []byte, ok bool) {
+func (c *Conn) nextSASLToken(body []byte) (token []byte, proved []auth.Identity, ok bool) {
 	options := &c.hub.options
 	if options.SASL == nil {
-		return nil, true
+		return nil, nil, true
 	}
 	if c.sasl == nil {
 		c.sasl = options.SASL()
@@ -131,9 +133,12 @@ func (c *Conn) nextSASLToken(body []byte) (token []byte, ok bool) {
 	token, done, err := c.sasl.Step(d.Buffer())
 	if err != nil {
 		c.log().Warn("a client failed SASL authentication", "cause", loggable(err.Error()))
-		return nil, false
+		return nil, nil, false
 	}
-	return token, !done || c.addIdentities(options.Auth.SASLIdentities(c.sasl.Name()))
+	if done {
+		proved = options.Auth.SASLIdentities(c.sasl.Name())
+	}
+	return token, proved, true
 }
 
 func (c *Conn) refuseUnauthenticated(r *request) {
