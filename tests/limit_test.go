@@ -1,6 +1,9 @@
 package tests
 
 import (
+	"errors"
+	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +54,18 @@ func TestLimitedClientsAreSlowedAndNotFailed(t *testing.T) {
 		"sending":     func(t *testing.T) { outlast(t, "sending", pipeline(5, timeout/20)) },
 		"deep":        func(t *testing.T) { outlast(t, "deep", pipeline(20_000, timeout/20)) },
 		"never pings": func(t *testing.T) { wantPingsUnasked(t, connectWithTimeout(t, s, timeout)) },
+		"frozen with a lock": func(t *testing.T) {
+			c := connectWithTimeout(t, s, timeout)
+			c.do(ephemeral("/lock"))
+			check(t, c.Send(slices.Repeat([]testbed.Request{testbed.GetData("/slow")}, 100)...))
+			for frames := 0; ; frames++ {
+				if _, err := c.Receive(); errors.Is(err, io.EOF) {
+					return
+				} else if err != nil || frames > 10 {
+					t.Fatalf("it is kept alive for %d frames; %v", frames, err)
+				}
+			}
+		},
 		"bytes": func(t *testing.T) {
 			operator{t, s}.run("limit /large --bytes 200KB")
 			wantToTake(t, connect(t, s), time.Second, testbed.GetData("/large"), 6)
@@ -73,14 +88,17 @@ func wantToTake(t *testing.T, c session, least time.Duration, request testbed.Re
 	}
 }
 
-// wantPingsUnasked is a client like Java's, which sends no ping while it sends requests.
+// wantPingsUnasked is a client like C's, which sends no ping while it awaits a reply. It owns nothing, so it may stay.
 func wantPingsUnasked(t *testing.T, c session) {
 	check(t, c.Send(testbed.GetData("/slow"), testbed.GetData("/slow"), testbed.GetData("/slow"), testbed.GetData("/slow")))
-	for pings := 0; pings < 2; {
+	for pings := 0; pings < 5; {
 		reply, err := c.Receive()
 		check(t, err)
-		if reply.Xid == wire.XidPing {
-			pings++
+		if reply.Xid != wire.XidPing {
+			continue
+		}
+		if pings++; reply.Zxid != 0 {
+			t.Errorf("a reply out of turn vouches for zxid %v", reply.Zxid)
 		}
 	}
 }

@@ -17,6 +17,9 @@ const (
 	shortestHold = 5 * time.Millisecond
 	// longestHold is how soon a connection looks again, for its rule may be gone.
 	longestHold = 250 * time.Millisecond
+	// silentTimeouts is how long a held client may keep locks without sending a byte. The C client
+	// sends no ping while it awaits a reply, so only reconnecting tells it from a frozen one.
+	silentTimeouts = 2
 )
 
 // pace is a connection's state under limits. Its times are on the hub's clock.
@@ -27,6 +30,9 @@ type pace struct {
 	lookedAhead int
 	heldAt      time.Duration
 	pingedAt    time.Duration
+	// heard is how much of the input had come by heardAt. Any more shows that the client lives.
+	heard   int
+	heardAt time.Duration
 	// blindSince, unless 0, is when the backlog grew so long that the client's pings are out of sight.
 	blindSince time.Duration
 }
@@ -37,7 +43,7 @@ type turn struct {
 }
 
 func (p *pace) passed(bytes int) {
-	p.turn, p.lookedAhead = turn{}, max(0, p.lookedAhead-bytes)
+	p.turn, p.lookedAhead, p.heard = turn{}, max(0, p.lookedAhead-bytes), max(0, p.heard-bytes)
 }
 
 // isExempt is for what keeps, proves or ends a session.
@@ -79,12 +85,21 @@ func (c *Conn) awaitTurn(r request, input []byte) bool {
 
 func (c *Conn) hold(input []byte) {
 	p, now := &c.overseen.pace, c.hub.now()
+	blind := len(input) >= stalledInputLimit
+	if blind || len(input) != p.heard {
+		p.heard, p.heardAt = len(input), now
+	}
+	if now-p.heardAt > silentTimeouts*c.timeout && c.lease.OwnsNodes() {
+		c.log().Warn("closing a limited client that owns ephemerals and may be frozen", "silent", now-p.heardAt)
+		c.closeLocked()
+		return
+	}
 	c.holdInput()
 	c.answerPingsAhead(input, now)
 	if now-p.heldAt > c.timeout/4 {
 		p.blindSince = 0
 	}
-	if p.heldAt = now; p.blindSince == 0 && len(input) >= stalledInputLimit {
+	if p.heldAt = now; p.blindSince == 0 && blind {
 		p.blindSince = now
 	}
 	// A client that keeps sending sends no pings, and one with a long backlog waits for
@@ -117,8 +132,9 @@ func (c *Conn) answerPingsAhead(input []byte, now time.Duration) {
 	}
 }
 
+// answerPing gives no zxid. A client that took it as seen would miss events, if its setWatches is still held.
 func (c *Conn) answerPing(now time.Duration) {
-	c.reply(wire.XidPing, wire.OK)
+	c.endReply(wire.BeginReply(c.out.begin(), wire.XidPing, 0, wire.OK))
 	c.overseen.pace.pingedAt = now
 }
 

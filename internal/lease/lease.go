@@ -75,6 +75,9 @@ func (l *Lease) End() { l.inForce.Store(false) }
 // NoteEphemeral records that the session owns, or did own, an ephemeral node.
 func (l *Lease) NoteEphemeral() { l.ownsNodes.Store(true) }
 
+// OwnsNodes reports whether NoteEphemeral has been called.
+func (l *Lease) OwnsNodes() bool { return l.ownsNodes.Load() }
+
 // ShowLife puts the session in the next report.
 func (l *Lease) ShowLife() {
 	if l.inForce.Load() && !l.listed.Load() {
