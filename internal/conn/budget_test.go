@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zabra/zabra/wire"
 )
@@ -190,5 +191,50 @@ func TestIncompleteRequestsCount(t *testing.T) {
 	}
 	if held := m.hub.budget.held.Load(); held > smallBudget || m.hub.incidents.shed.Load() < 5 {
 		t.Errorf("%d bytes are held after closing %d", held, m.hub.incidents.shed.Load())
+	}
+}
+
+func TestLargeMultiReadsTakeTurns(t *testing.T) {
+	m, c := newMember(t)
+	m.hub.largeRead.Lock()
+	c.send(multiRead(slices.Repeat([]call{get("/a")}, 1000)...))
+	m.settle()
+	c.expect("multiRead")
+
+	c.conn.Receive(c.encode(multiRead(slices.Repeat([]call{get("/a")}, 5000)...)))
+	done := make(chan struct{})
+	go func() { m.hub.jobs.Wait(); close(done) }()
+	select {
+	case <-done:
+		t.Fatal("it did not wait for the one before it")
+	case <-time.After(200 * time.Millisecond):
+	}
+	m.hub.largeRead.Unlock()
+	<-done
+	c.expect("multiRead")
+}
+
+func TestManyConnectionsKeepFewMultisPending(t *testing.T) {
+	const connections, depth = 30, 60
+	var steps []byte
+	for range 20 {
+		steps = append(wire.AppendMultiHeader(steps, wire.OpSetData, -1), set("/a", "").body...)
+	}
+	multi := call{name: "multi", op: wire.OpMulti, body: wire.AppendMultiEnd(steps)}
+	m, _ := newMember(t)
+	const limit = 256 << 10
+	m.hub.options.Limits.BufferedBytes.Value = limit
+	for range connections - 1 {
+		m.connect()
+	}
+	for _, c := range m.clients {
+		c.send(slices.Repeat([]call{multi}, depth)...)
+	}
+	if pending := m.hub.inFlight.Load(); pending > limit*3/2 {
+		t.Errorf("a bystander's write would wait for %d bytes of multis", pending)
+	}
+	m.commit()
+	for _, c := range m.clients {
+		c.expect(slices.Repeat([]string{"multi"}, depth)...)
 	}
 }

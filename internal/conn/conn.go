@@ -9,8 +9,8 @@
 // Output leaves the queue only while the session's lease holds: see package lease.
 //
 // Locks are taken in this order: the replica's, Conn.mu, the overseer's, the
-// tree's, the watch table's, the outbox's, the lease table's. The Hub's other
-// locks are never held while taking another.
+// tree's, the watch table's, the outbox's, the lease table's. But for largeRead,
+// the Hub's other locks are never held while taking another.
 package conn
 
 import (

@@ -1,6 +1,10 @@
 package conn
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/zabra/zabra/wire"
+)
 
 // Writes are ordered as they come, so whatever one connection has pending is
 // ahead of everyone's next write. While several connections write, each may so
@@ -8,6 +12,8 @@ import "sync/atomic"
 const (
 	// fairShare is the part of a connection's limit that it may then fill.
 	fairShare = 8
+	// crowdedShare is that part for multis, whose bytes are the most work, once all connections together have as much pending as one may.
+	crowdedShare = 128
 	// eventCost is the work of one watch event that a write causes.
 	eventCost = 64
 	// contendedSweeps is how long after another's write a connection counts as one of several.
@@ -39,8 +45,12 @@ func (w *writers) sweep() {
 func (c *Conn) noteFanOut(events int) { c.fanOut = max(events, c.fanOut*15/16) }
 
 // hasFairShare reports whether the connection must wait before it adds a write.
-func (c *Conn) hasFairShare() bool {
-	q := &c.pending
+func (c *Conn) hasFairShare(op wire.Op) bool {
+	q, limit := &c.pending, c.hub.options.Limits.BufferedBytes.Value
+	share := limit / fairShare
+	if op == wire.OpMulti && c.hub.inFlight.Load() > int64(limit) {
+		share = limit / crowdedShare
+	}
 	work := q.writeBytes + q.writes*c.fanOut*eventCost
-	return work >= c.hub.options.Limits.BufferedBytes.Value/fairShare && q.writes >= leastPending && c.hub.writers.contended.Load() > 0
+	return work >= share && q.writes >= leastPending && c.hub.writers.contended.Load() > 0
 }

@@ -14,6 +14,9 @@ const multiReadFrames = 32
 // smallMultiRead is the largest request that may wait in the pending queue: about 50 paths.
 const smallMultiRead = 2 << 10
 
+// largeMultiRead is the request from which the tree stands still for about a millisecond.
+const largeMultiRead = 64 << 10
+
 // readPartSize is about what a readPart holds until its reply is encoded, even one that found nothing.
 const readPartSize = 200
 
@@ -46,6 +49,17 @@ const copiedNames = 256 << 10
 
 // multiHeaderSize comes before each result, and after the last.
 const multiHeaderSize = 9
+
+// multiReadInTurn runs large ones one at a time. Or each transaction would wait
+// for one of every connection, and all would hold their parts outside the budget.
+func (c *Conn) multiReadInTurn(r request) bool {
+	if len(r.body) >= largeMultiRead {
+		c.hub.largeRead.Lock()
+		defer c.hub.largeRead.Unlock()
+		defer c.tree.GiveWay()
+	}
+	return c.multiRead(r)
+}
 
 // multiRead does little but take references while the tree stands still; encoding comes later.
 func (c *Conn) multiRead(r request) bool {

@@ -79,7 +79,7 @@ func (q *pendingQueue) tally(p *pendingRequest, sign int) {
 // much pending. An empty queue takes any one request, so nobody is starved.
 func (c *Conn) enqueue(p pendingRequest) bool {
 	limits := &c.hub.options.Limits
-	if n := c.pending.len(); n > 0 && (n >= maxPending || p.kind == pendingWrite && c.hasFairShare() ||
+	if n := c.pending.len(); n > 0 && (n >= maxPending || p.kind == pendingWrite && c.hasFairShare(p.op) ||
 		c.pending.bytes+p.size > limits.BufferedBytes.Value ||
 		c.hub.inFlight.Load() > int64(limits.InFlightBytes.Value)) {
 		c.stallUntilPending(n / 2)

@@ -245,7 +245,7 @@ func (c *Conn) answerAlone(r request) {
 	case wire.OpWhoAmI:
 		c.whoAmI(r)
 	case wire.OpMultiRead:
-		c.runInBackground(r, c.multiRead)
+		c.runInBackground(r, c.multiReadInTurn)
 	case wire.OpSetWatches, wire.OpSetWatches2:
 		c.setWatches(r)
 	case wire.OpGetEphemerals:
