@@ -126,9 +126,9 @@ func (j *javaCommand) becomeZabractl(args ...string) error {
 	if err != nil {
 		return err
 	}
-	line := []string{filepath.Join(filepath.Dir(self), "zabractl")}
-	for key, value := range j.properties {
-		line = append(line, "-D"+key+"="+value)
+	if err := jvmflags.HandOver(j.properties); err != nil {
+		return err
 	}
-	return fmt.Errorf("%s: %w", line[0], replaceProcess(append(line, args...)))
+	program := filepath.Join(filepath.Dir(self), "zabractl")
+	return fmt.Errorf("%s: %w", program, replaceProcess(append([]string{program}, args...)))
 }

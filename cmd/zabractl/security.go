@@ -17,6 +17,7 @@ import (
 	"github.com/zabra/zabra/internal/auth/sasl"
 	"github.com/zabra/zabra/internal/auth/tlsconf"
 	"github.com/zabra/zabra/internal/textfile"
+	"github.com/zabra/zabra/internal/zookeeper/jvmflags"
 )
 
 // The Java client's properties that have flags of their own.
@@ -64,7 +65,7 @@ func (s *security) properties() (*javaProperties, error) {
 		}
 		values = file.Map()
 	}
-	for _, define := range s.defines {
+	for _, define := range append(jvmflags.HandedOver(), s.defines...) {
 		key, value, ok := strings.Cut(define, "=")
 		if !ok {
 			return nil, usagef("-D takes key=value")

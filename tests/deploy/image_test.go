@@ -118,6 +118,9 @@ func TestInteropBitnamisImageIsReplaced(t *testing.T) {
 	m.want("curl -fs zoo1:7000/metrics", 0, "znode_count")
 	m.want("nc -z zoo1 8080", 1)
 	m.want("echo | openssl s_client -connect zoo1:2888 || true", 0, "CN = member")
+	m.want(`coproc JAVA_TOOL_OPTIONS=-Dzookeeper.ssl.keyStore.password=hunter5 exec zkCli.sh
+		echo get /private >&${COPROC[1]}; grep -qm 1 'for Alice' <&${COPROC[0]}
+		tr '\0' ' ' </proc/$COPROC_PID/cmdline | grep -v hunter`, 0, "zabractl")
 	m.want("cat /proc/1/cmdline /proc/1/environ | grep -a hunter", 1)
 	if ended := m.stop(t); ended.code != 0 || strings.Contains(ended.stderr, "hunter") {
 		t.Errorf("the member ends with %v", ended)
