@@ -10,8 +10,12 @@ fail() {
 source_if_present() {
 	[[ -e $1 ]] || return 0
 	[[ -r $1 ]] || fail "$1 cannot be read: run this as a user who may read it"
-	"$BASH" -n "$1" 2>/dev/null || fail "$1 is not valid shell: see bash -n $1"
-	. "$1"
+	tr -d '\r' <"$1" | "$BASH" -n 2>/dev/null || fail "$1 is not valid shell: see bash -n $1"
+	if grep -q $'\r' "$1"; then
+		eval "$(tr -d '\r' <"$1")"
+	else
+		. "$1" # It may find its neighbours by BASH_SOURCE.
+	fi
 }
 
 source_shell_files() {

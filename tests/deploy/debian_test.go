@@ -42,7 +42,7 @@ func TestInteropDebiansZooKeeperIsReplacedUnderItsOwnScripts(t *testing.T) {
 	c.want(`sed -i 's|^dataDir=.*|dataDir=/var/lib/zookeeper|' /etc/zookeeper/conf/zoo.cfg
 		echo 1 >/etc/zookeeper/conf/myid
 		echo 'exit 101' | install /dev/stdin /usr/sbin/policy-rc.d
-		dpkg --no-triggers -i /zookeeperd.deb /dist/*.deb
+		dpkg --no-triggers --force-depends-version -i /zookeeperd.deb /dist/*.deb
 		echo 'JAVA_OPTS="-Xmx256m -Dzookeeper.enforce.auth.enabled=true"' >>/etc/zookeeper/conf/environment
 		echo 'JAVA_OPTS="$JAVA_OPTS -Dzookeeper.enforce.auth.schemes=digest"' >>/etc/default/zookeeper
 		`+service+"start", 0)
@@ -85,16 +85,20 @@ func TestInteropScriptsAnswerAsZooKeepersDo(t *testing.T) {
 	c.want("mkdir -p /opt/zabra; tar -C /opt/zabra -xzf /dist/*.tar.gz; cp /etc/zookeeper/conf/zoo.cfg /opt/zabra", 0)
 	// Java's log lines, and what 3.9 has added since Debian's release.
 	noise := regexp.MustCompile(`(?m)^(SLF4J|log4j|Picked up|ZooKeeper JMX|Using config|zabra:|.* (INFO|WARN|ERROR) ).*\n| zxid: -1|process \d+`)
+	const zkCli = "zkCli.sh -waitforconnection " // Otherwise two of Java's threads print in either order.
 	var transcripts [2][]string
 	for i, bin := range []string{"/usr/share/zookeeper/bin/", "/opt/zabra/bin/"} {
 		c.want("rm -rf /tmp/zookeeper", 0)
 		for _, command := range []string{
 			"zkServer.sh stop", "zkServer.sh start", "zkServer.sh start", "zkServer.sh status",
-			"zkCli.sh create /a", "zkCli.sh -server localhost:2181 -timeout 20000 get /a", "zkCli.sh get /missing",
+			zkCli + "create /a", zkCli + "-server localhost:2181 -timeout 20000 get /a", zkCli + "get /missing",
 			"zkServer.sh stop", "zkServer.sh status",
 		} {
 			if len(transcripts[i]) == 2 {
 				c.await("/opt/zabra/zabractl ls /; kill -0 $(cat /tmp/zookeeper/zookeeper_server.pid)")
+			}
+			if len(transcripts[i]) == 8 { // ZooKeeper's stop does not wait.
+				c.await("! pgrep -f '[Q]uorumPeerMain'")
 			}
 			o := c.sh(bin + command)
 			if strings.HasPrefix(command, "zkServer.sh") {
@@ -118,5 +122,7 @@ func TestInteropScriptsAnswerAsZooKeepersDo(t *testing.T) {
 	c.want(script+"stop; cat /opt/zabra/logs/*.out", 0, "msg=stopped")
 	c.want("rm -r /tmp/zookeeper; ZOO_DATADIR_AUTOCREATE_DISABLE=1 "+script+"start", 1, "data directory is missing")
 	c.want("SERVER_JVMFLAGS=-Dzookeeper.snapCount=many "+script+"start-foreground", 1, "snapCount")
+	c.want(`printf 'ZOO_LOG_DIR=/l\r\n\r\nif true; then\r\nJVMFLAGS="-Da=1 \\\r\n-Db=2"\r\nfi\r\n' >/opt/zabra/java.env; `+script+"print-cmd",
+		0, "-Dzookeeper.log.dir=/l ", " -Da=1 -Db=2 org")
 	c.want(`echo 'JVMFLAGS="-Dhalf' >/opt/zabra/java.env; `+script+"start", 1, "java.env is not valid shell")
 }

@@ -10,7 +10,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,8 +27,8 @@ const apiServer = "https://127.0.0.1:6443"
 
 func startCluster(t *testing.T) *cluster {
 	bin := tool(t, "kubernetes/bin")
-	if _, err := os.Stat(bin); err != nil {
-		t.Skip("Helm and the API server need micromamba to install them")
+	if notice := installTools().stderr; strings.Contains(notice, "without micromamba") {
+		t.Skip(notice)
 	}
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	check(t, err)
@@ -44,7 +43,10 @@ func startCluster(t *testing.T) *cluster {
 		"--advertise-address=192.0.2.1", "--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+k.dir+"/tokens",
 		"--service-account-issuer=test", "--service-account-key-file="+k.dir+"/key", "--service-account-signing-key-file="+k.dir+"/key",
 		"--disable-admission-plugins=ServiceAccount")...)
-	await(t, func() error { return k.call("GET", "/api/v1/namespaces/default", "").has(0) })
+	// It answers before it can give a service an address.
+	for _, path := range []string{"/readyz", core + "services/kubernetes"} {
+		await(t, func() error { return k.call("GET", path, "").has(0) })
+	}
 	// Without their operator's schemas, these two are taken as they come.
 	for _, kind := range []string{"ServiceMonitor", "PrometheusRule"} {
 		plural := strings.ToLower(kind) + "s"
