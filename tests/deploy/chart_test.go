@@ -9,7 +9,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +48,7 @@ func TestInteropChart(t *testing.T) {
 	k := startCluster(t)
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"takes over from Bitnami's": takeOverFromBitnami, "adopts the official image's volumes": adoptOfficialVolumes,
+		"starts no ensemble beside its data": guardData, "reads values as Bitnami's": readValuesAsBitnami,
 	} {
 		t.Run(name, func(t *testing.T) {
 			own := *k
@@ -72,10 +75,17 @@ func takeOverFromBitnami(t *testing.T, k *cluster) {
 	check(t, k.helm("upgrade", "app", chart, values, "--set=configuration=skipACL").has(1, "configuration"))
 	check(t, k.helm("upgrade", "app", chart, values, "--set=auth.client.existingSecret="+name+"-client-auth").has(1, "would delete the secret"))
 	check(t, k.helm("upgrade", "app", chart, values).has(1, "--replicas=0"))
-	const mounts = `{"spec": {"template": {"spec": {"containers": [{"name": "zookeeper", "volumeMounts": [{"name": "data", "mountPath": "/opt/conf/zoo.cfg"%s}]}]}}}}`
-	check(t, k.call("PATCH", statefulSets+name, fmt.Sprintf(mounts, "")).has(0))
-	check(t, k.helm("upgrade", "app", chart, values).has(1, "/opt/conf/zoo.cfg would be lost"))
-	check(t, k.call("PATCH", statefulSets+name, fmt.Sprintf(mounts, `, "$patch": "delete"`)).has(0))
+	k.wantRefusal("app", []string{values, "--set=fullnameOverride=other"}, "the data of "+name)
+	const (
+		patch = `{"spec": {"template": {"spec": {"containers": [{"name": "zookeeper",
+			"volumeMounts": [{"name": "data", "mountPath": "/opt/conf/zoo.cfg"%[1]s}],
+			"env": [{"name": "JVMFLAGS", "valueFrom": {"secretKeyRef": {"name": "flags", "key": "flags"}}%[1]s}],
+			"ports": [{"name": "client", "containerPort": 2181%[2]s}]}]}}}}`
+		deleted = `, "$patch": "delete"`
+	)
+	check(t, k.call("PATCH", statefulSets+name, fmt.Sprintf(patch, "", deleted)).has(0))
+	k.wantRefusal("app", []string{values}, "JVMFLAGS would change", "clientPort would be open", "/opt/conf/zoo.cfg would be lost")
+	check(t, k.call("PATCH", statefulSets+name, fmt.Sprintf(patch, deleted, "")).has(0))
 	check(t, k.call("PATCH", statefulSets+name+"/scale", `{"spec": {"replicas": 0}}`).has(0))
 	check(t, k.helm("upgrade", "app", chart, values, "--force-conflicts",
 		"--set=metrics.enabled=true,metrics.serviceMonitor.enabled=true,metrics.prometheusRule.enabled=true").has(0))
@@ -98,6 +108,47 @@ func takeOverFromBitnami(t *testing.T, k *cluster) {
 	probes := set.Spec.Template.Spec.Containers[0]
 	await(t, func() error { return pods[0].exec(probes.ReadinessProbe.Exec.Command...).has(1, "503") })
 	check(t, pods[0].exec(probes.LivenessProbe.Exec.Command...).has(0))
+}
+
+// wantRefusal changes nothing, even if the chart lets it.
+func (k *cluster) wantRefusal(release string, flags []string, causes ...string) {
+	k.t.Helper()
+	if err := k.helm(append([]string{"upgrade", "--install", "--dry-run=server", release, chart}, flags...)...).has(1, causes...); err != nil {
+		k.t.Errorf("%q: %.400s", flags, err)
+	}
+}
+
+func (k *cluster) createClaims(names ...string) {
+	for _, name := range names {
+		check(k.t, k.call("POST", core+"persistentvolumeclaims", fmt.Sprintf(
+			`{"metadata": {"name": %q}, "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "8Gi"}}}}`, name)).has(0))
+	}
+}
+
+// Blank members found an ensemble of their own, which is ready and empty.
+func guardData(t *testing.T, k *cluster) {
+	const name, one = "--set=fullnameOverride=lone", "--set=replicaCount=1"
+	k.wantRefusal("lone", []string{name, one, "--set=persistence.layout=official"}, "no claim data-lone-0")
+	k.createClaims("data-lone-0", "log-lone-0")
+	k.wantRefusal("lone", []string{name}, "no claim data-lone-1", "log-lone-0 would be left out")
+	all := []string{name, "--set=dataLogDir=/log,persistence.dataLogDir.claimName=log"}
+	check(t, k.helm(append([]string{"install", "lone", chart, one}, all...)...).has(0))
+	k.wantRefusal("lone", all, "from 1 to 3")
+	check(t, k.helm(append([]string{"upgrade", "lone", chart, "--set=replicaCount=2"}, all...)...).has(0))
+}
+
+func readValuesAsBitnami(t *testing.T, k *cluster) {
+	rendered := k.helm("template", "app", chart, "--set=service.headless.servicenameOverride=peers",
+		"--set=global.imageRegistry=registry.example.internal,global.imagePullSecrets[0].name=first,image.pullSecrets[0]=second",
+		"--set=global.defaultStorageClass=fast,podSecurityContext.enabled=false,containerSecurityContext.enabled=true")
+	for _, want := range []string{
+		"serviceName: app-zookeeper-peers", "image: registry.example.internal/zabra", `name: "first"`, `name: "second"`,
+		`storageClassName: "fast"`, "securityContext: {}", `"drop":["ALL"]},"readOnlyRootFilesystem"`,
+	} {
+		if err := rendered.has(0, want); err != nil {
+			t.Errorf("%.200s", err)
+		}
+	}
 }
 
 func wantMonitoring(t *testing.T, k *cluster, name string) {
@@ -145,7 +196,9 @@ func adoptOfficialVolumes(t *testing.T, k *cluster) {
 	check(t, k.call("POST", core+"secrets", fmt.Sprintf(`{"metadata": {"name": "certs"}, "stringData": %s}`, secret)).has(0))
 	values := directory(t, map[string]string{"values": `
 fullnameOverride: zk
-service: {headless: {servicenameOverride: zk-hs}}
+service: {headless: {servicenameOverride: hs}}
+podManagementPolicy: OrderedReady
+extraEnvVars: [{name: http_proxy, value: "http://127.0.0.1:1"}]
 dataLogDir: /datalog
 persistence: {layout: official, claimName: datadir, dataLogDir: {claimName: logdir}}
 podSecurityContext: {fsGroup: 1000}
@@ -157,8 +210,9 @@ tls:
 auth:
   quorum: {enabled: true, serverUsers: peer, serverPasswords: hunter2, learnerUser: peer, learnerPassword: hunter2}
 `}) + "/values"
-	check(t, k.helm("install", "zk", chart, "-f", values, "--set=minServerId=0").has(0))
 	claims := oldClaims(t, "zk", "datadir", "", "logdir", 1000)
+	k.createClaims(slices.Collect(maps.Keys(claims))...)
+	check(t, k.helm("install", "zk", chart, "-f", values, "--set=minServerId=0").has(0))
 	_, pods := k.pods("zk", claims)
 	for _, pod := range pods {
 		check(t, pod.wait(t).has(1, "set minServerId"))
@@ -170,4 +224,11 @@ auth:
 	wantEnsemble(t, 1000, pods...)
 	pods[0].want("zabractl --server "+hosts[1]+":3181 --trust-store /certs/client/ca.crt -Dzookeeper.ssl.trustStore.type=PEM get /open", 0, "from ZooKeeper")
 	pods[0].want("echo | openssl s_client -connect 192.0.2.2:2888 || true", 0, "CN = member")
+
+	// In order, a member that serves nobody holds up an update, but not the start of a later pod.
+	ready := set.Spec.Template.Spec.Containers[0].ReadinessProbe.Exec.Command
+	pods[1].await("http_proxy= zabractl drain --over 1s 2")
+	await(t, func() error { return pods[1].exec(ready...).has(1, "503") })
+	pods[2].stop(t)
+	check(t, pods[1].exec(ready...).has(0))
 }

@@ -14,6 +14,7 @@ nameOverride: zookeeper
 fullnameOverride: ""
 clusterDomain: cluster.local
 
+# An upgrade may change it by one.
 replicaCount: 3
 # The id of pod 0.
 minServerId: 1
@@ -41,8 +42,8 @@ dataLogDir: ""
 extraEnvVars: []
 
 # The server keeps within the limit, and refuses writes that would grow the tree past
-# its part: 384 MiB of 1 GiB, beside 256 MiB for output. See docs/limits.md. The
-# request is the limit, so that a node under pressure does not pick a member first.
+# its part: 384 MiB of 1 GiB. See docs/limits.md. The request is the limit, so that
+# a node under pressure does not pick a member first.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
   limits: {memory: 1Gi}
@@ -103,6 +104,7 @@ service:
   type: ClusterIP
   annotations: {}
   headless:
+    # What follows the name, in place of "headless".
     servicenameOverride: ""
 
 networkPolicy:
@@ -131,8 +133,8 @@ priorityClassName: ""
 extraVolumes: []
 extraVolumeMounts: []
 
-# What the checks of a takeover from ZooKeeper may let change, such as [JVMFLAGS].
+# What the checks of a takeover from ZooKeeper may let change, such as [JVMFLAGS, clientPort, claims].
 takeoverMayChange: []
 
-# Helm gives this to a chart that is a part of another.
+# Of these, imageRegistry, imagePullSecrets, storageClass and defaultStorageClass count.
 global: {}

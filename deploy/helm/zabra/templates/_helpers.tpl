@@ -4,7 +4,7 @@
 {{- end -}}
 
 {{- define "zabra.headless" -}}
-{{- .Values.service.headless.servicenameOverride | default (printf "%s-headless" (include "zabra.name" .)) | trunc 63 | trimSuffix "-" -}}
+{{- printf "%s-%s" (include "zabra.name" .) (.Values.service.headless.servicenameOverride | default "headless") | trunc 63 | trimSuffix "-" -}}
 {{- end -}}
 
 {{- define "zabra.release" -}}
@@ -25,4 +25,9 @@ zabra/{{ .Release.Namespace }}/{{ include "zabra.name" . }}
 {{/* Helm reads a large number as a float, which it would print with an exponent. */}}
 {{- define "zabra.number" -}}
 {{ kindIs "float64" . | ternary (int64 .) . | quote }}
+{{- end -}}
+
+{{/* Bitnami's values have a switch among Kubernetes' fields. */}}
+{{- define "zabra.securityContext" -}}
+{{ dig "enabled" true . | ternary (omit . "enabled") dict | toJson }}
 {{- end -}}

@@ -5,6 +5,7 @@
 {{- if $v.dataLogDir -}}
 {{- $claims = append $claims (dict "name" $v.persistence.dataLogDir.claimName "size" $v.persistence.dataLogDir.size) -}}
 {{- end -}}
+{{- include "zabra.checkData" (dict "root" . "claims" $claims) -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -28,11 +29,11 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      securityContext: {{ toJson $v.podSecurityContext }}
-      {{- with $v.image.pullSecrets }}
+      securityContext: {{ include "zabra.securityContext" $v.podSecurityContext }}
+      {{- with concat ($v.global.imagePullSecrets | default list) $v.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}
-        - name: {{ quote . }}
+        - name: {{ if kindIs "map" . }}{{ quote .name }}{{ else }}{{ quote . }}{{ end }}
         {{- end }}
       {{- end }}
       {{- range $key, $value := pick $v "affinity" "nodeSelector" "tolerations" "topologySpreadConstraints" "priorityClassName" }}
@@ -52,7 +53,7 @@ spec:
       {{- end }}
       containers:
         - name: zookeeper
-          image: {{ list $v.image.registry $v.image.repository | compact | join "/" }}:{{ $v.image.tag }}
+          image: {{ list ($v.global.imageRegistry | default $v.image.registry) $v.image.repository | compact | join "/" }}:{{ $v.image.tag }}
           imagePullPolicy: {{ $v.image.pullPolicy }}
           command: [/bin/bash, -ec, {{ .Files.Get "start.sh" | toJson }}, start.sh, {{ quote $v.minServerId }}]
           env:
@@ -77,21 +78,24 @@ spec:
             {{- end }}
           # The admin port is on loopback only. Importing a large tree must not count as a hang.
           startupProbe:
-            exec: {command: [wget, -qO-, "http://127.0.0.1:8080/healthz"]}
+            exec: {command: [wget, -Yoff, -qO-, "http://127.0.0.1:8080/healthz"]}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 900
           livenessProbe:
-            exec: {command: [wget, -qO-, "http://127.0.0.1:8080/healthz"]}
+            exec: {command: [wget, -Yoff, -qO-, "http://127.0.0.1:8080/healthz"]}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            # In order, the first pod would wait for ever for a quorum.
-            exec: {command: [wget, -qO-, "http://127.0.0.1:8080/{{ eq $v.podManagementPolicy "Parallel" | ternary "readyz" "healthz" }}"]}
+            {{- if eq $v.podManagementPolicy "Parallel" }}
+            exec: {command: [wget, -Yoff, -qO-, "http://127.0.0.1:8080/readyz"]}
+            {{- else }}
+            exec: {command: [/bin/bash, -ec, {{ .Files.Get "ready-in-order.sh" | toJson }}]}
+            {{- end }}
             periodSeconds: 2
-            timeoutSeconds: 2
+            timeoutSeconds: 5
           resources: {{ toJson $v.resources }}
-          securityContext: {{ toJson $v.containerSecurityContext }}
+          securityContext: {{ include "zabra.securityContext" $v.containerSecurityContext }}
           volumeMounts:
             - {name: {{ $v.persistence.claimName }}, mountPath: /bitnami/zookeeper{{ if eq $v.persistence.layout "official" }}/data{{ end }}}
             {{- with $v.dataLogDir }}
@@ -128,7 +132,7 @@ spec:
         accessModes: {{ toJson $v.persistence.accessModes }}
         resources:
           requests: {storage: {{ quote .size }}}
-        {{- with $v.persistence.storageClass }}
+        {{- with coalesce $v.global.storageClass $v.persistence.storageClass $v.global.defaultStorageClass }}
         storageClassName: {{ eq . "-" | ternary "" . | quote }}
         {{- end }}
     {{- end }}

@@ -18,6 +18,7 @@ spec:
       containers:
         - name: zookeeper
           image: zookeeper
+          ports: [{name: client, containerPort: 2181}]
           env:
             - {name: ZOO_ENABLE_AUTH, value: "yes"}
             - {name: ZOO_DATA_LOG_DIR, value: /log}
