@@ -24,7 +24,7 @@ func (s *Server) buildFrontEnd() error {
 	s.monitor = admin.NewMonitor(admin.Server{
 		Config: s.config, Logger: s.logger, Hub: s.hub, Replica: s.replica, Audit: s.audit,
 		Schemes: s.security.schemes, ClientTLS: s.security.clientTLS, ClientAddrs: s.ports.addrs,
-		StoreOptions: s.storeOptions(), Restore: s.restore,
+		StoreOptions: s.storeOptions(), Restore: s.restore, Past: s.past,
 	})
 	return nil
 }

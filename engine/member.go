@@ -106,6 +106,9 @@ func (s *Server) peerOptions() peer.Options {
 func (s *Server) startMember(imported *store.Handover) error {
 	options := s.replicaOptions()
 	options.Store.Handover = imported
+	if s.past != nil {
+		options.Store.Heir = s.past
+	}
 	closeNetwork := func() error { return nil }
 	zooKeeperDir, err := s.planSeat(&options)
 	if err != nil {

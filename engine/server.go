@@ -22,6 +22,7 @@ import (
 	"github.com/zabra/zabra/internal/descriptors"
 	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/logqueue"
+	"github.com/zabra/zabra/internal/past"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/vfs"
@@ -50,6 +51,7 @@ type Server struct {
 	leases  *lease.Table
 	hub     *conn.Hub
 	monitor *admin.Monitor
+	past    *past.Keeper // nil if history is off
 	web     *admin.Web
 	ready   readiness
 
@@ -102,6 +104,7 @@ func (s *Server) start(c Config) (err error) {
 	if _, err := s.open(); err != nil {
 		return err
 	}
+	s.startKeeper()
 	s.monitor.Start(time.Since(began))
 	s.web.Serve(s.monitor)
 	s.ports.serve(s.hub.Accept)
@@ -125,6 +128,7 @@ func (s *Server) configure(c Config) (err error) {
 
 // open imports or recovers the data, and starts the member on it.
 func (s *Server) open() (imported bool, err error) {
+	s.past = s.newKeeper()
 	if err := s.buildFrontEnd(); err != nil {
 		return false, err
 	}
@@ -192,6 +196,9 @@ func (s *Server) shutDown() error {
 	errs := []error{s.ports.close()}
 	if s.web != nil {
 		s.web.Close()
+	}
+	if s.past != nil {
+		s.past.Close()
 	}
 	s.lifeMu.Lock()
 	if m := s.member.Load(); m != nil {

@@ -62,6 +62,8 @@ type Options struct {
 	Witness wire.Zxid
 	// TornEnd, if set, is told before Open erases a torn end. An error stops Open.
 	TornEnd interface{ BeforeCut() error }
+	// Heir, if set, is shown each segment that Purge removes.
+	Heir Heir
 	// Logger hears of torn writes; nil discards.
 	Logger *slog.Logger
 }

@@ -88,6 +88,7 @@ func (l *Log) Purge(through wire.Zxid) error {
 		l.segments = l.segments[1:]
 		l.mu.Unlock()
 
+		l.bequeath(oldest, oldest.tail.last)
 		// One at a time, and none after a failure: a hole would read as damage.
 		if err := l.remove(oldest.path); err != nil {
 			l.mu.Lock()

@@ -24,6 +24,7 @@ func (a *app) commands() []*cobra.Command {
 		a.getAllChildrenNumberCommand(),
 		a.getCommand(),
 		a.getEphemeralsCommand(),
+		a.historyCommand(),
 		a.inspectCommand(),
 		a.killCommand(),
 		a.limitCommand(),
@@ -43,6 +44,7 @@ func (a *app) commands() []*cobra.Command {
 		a.topCommand(),
 		a.transferLeaderCommand(),
 		a.treeCommand(),
+		a.undoCommand(),
 		a.versionCommand(),
 		a.watchCommand(),
 		a.whoAmICommand(),
@@ -55,7 +57,6 @@ func (a *app) shellCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.closeCommand(),
 		a.connectCommand(),
-		a.historyCommand(),
 		a.printWatchesCommand(),
 		a.quitCommand(),
 		a.redoCommand(),

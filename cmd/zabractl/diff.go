@@ -36,8 +36,12 @@ type observed struct {
 
 func (a *app) diffCommand() *cobra.Command {
 	var ignoreStat bool
-	cmd := a.command("diff [--ignore-stat] first second [path]", "Compare the trees of two running servers; fail if they differ", 2, 3,
+	cmd := a.command("diff [--ignore-stat] {first second | --at moment} [path]",
+		"Compare the trees of two running servers, or one with its past; fail if they differ", 0, 3,
 		func(ctx context.Context, args []string) (err error) {
+			if len(args) < 2 {
+				return usagef("an argument is missing")
+			}
 			c := &comparison{app: a, ignoreStat: ignoreStat, meter: a.newProgress()}
 			defer c.meter.end()
 			for i := range c.sides {
@@ -54,7 +58,12 @@ func (a *app) diffCommand() *cobra.Command {
 			return c.run(ctx, append(args, "/")[2])
 		})
 	cmd.Flags().BoolVar(&ignoreStat, "ignore-stat", false, "compare only names, data and ACLs")
-	return cmd
+	return a.alsoAt(cmd, func(ctx context.Context, s *pastServer, at string, args []string) error {
+		if len(args) > 1 {
+			return usagef("with --at, give only a path")
+		}
+		return a.diffAt(ctx, s, at, append(args, "/")[0], ignoreStat)
+	})
 }
 
 func (c *comparison) run(ctx context.Context, top string) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zabra/zabra/client"
 	"github.com/zabra/zabra/internal/buildinfo"
+	"github.com/zabra/zabra/internal/past"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -32,31 +33,34 @@ type dataJSON struct {
 
 func (a *app) getCommand() *cobra.Command {
 	var withStat, watch, asBase64, asHex bool
-	cmd := a.sessionCommand("get [-s] [-w] [-b|-x] path", "Print a node's data", 1, 1,
+	show := func(path string, data []byte, stat client.Stat) {
+		result, text := dataJSON{nodeJSON: newNodeJSON(path, stat)}, string(data)
+		if asBase64 || !utf8.Valid(data) {
+			result.Base64 = data
+		} else if data != nil {
+			result.Data = new(text)
+		}
+		switch {
+		case asBase64:
+			text = base64.StdEncoding.EncodeToString(data) + "\n"
+		case asHex:
+			text = hex.Dump(data)
+		case a.settings.zkCli && data == nil:
+			text = "null\n"
+		case a.settings.zkCli:
+			text += "\n"
+		case withStat || a.out.terminal || a.shell != nil:
+			text = strings.TrimSuffix(text, "\n") + "\n"
+		}
+		a.print(result, text+statText(stat, withStat))
+	}
+	cmd := a.sessionCommand("get [-s] [-w] [-b|-x] [--at moment] path", "Print a node's data", 1, 1,
 		func(ctx context.Context, c *client.Client, args []string) error {
 			data, stat, w, err := getData(ctx, c, args[0], watch)
 			if err != nil {
 				return err
 			}
-			result, text := dataJSON{nodeJSON: newNodeJSON(args[0], stat)}, string(data)
-			if asBase64 || !utf8.Valid(data) {
-				result.Base64 = data
-			} else if data != nil {
-				result.Data = new(text)
-			}
-			switch {
-			case asBase64:
-				text = base64.StdEncoding.EncodeToString(data) + "\n"
-			case asHex:
-				text = hex.Dump(data)
-			case a.settings.zkCli && data == nil:
-				text = "null\n"
-			case a.settings.zkCli:
-				text += "\n"
-			case withStat || a.out.terminal || a.shell != nil:
-				text = strings.TrimSuffix(text, "\n") + "\n"
-			}
-			a.print(result, text+statText(stat, withStat))
+			show(args[0], data, stat)
 			return a.follow(ctx, args[0], wire.WatcherData, w)
 		})
 	statFlag(cmd, &withStat)
@@ -64,7 +68,7 @@ func (a *app) getCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&asBase64, "base64", "b", false, "print the data in base64")
 	cmd.Flags().BoolVarP(&asHex, "hex", "x", false, "print the data as a hex dump")
 	cmd.MarkFlagsMutuallyExclusive("base64", "hex")
-	return cmd
+	return a.nodeAlsoAt(cmd, new(false), func(path string, then *past.NodeThen) { show(path, then.Data, then.Stat) })
 }
 
 func getData(ctx context.Context, c *client.Client, path string, watch bool) ([]byte, client.Stat, *client.Watch, error) {
@@ -77,7 +81,7 @@ func getData(ctx context.Context, c *client.Client, path string, watch bool) ([]
 
 func (a *app) statCommand() *cobra.Command {
 	var watch bool
-	cmd := a.sessionCommand("stat [-w] path", "Print a node's metadata", 1, 1,
+	cmd := a.sessionCommand("stat [-w] [--at moment] path", "Print a node's metadata", 1, 1,
 		func(ctx context.Context, c *client.Client, args []string) (err error) {
 			var (
 				stat  client.Stat
@@ -104,12 +108,14 @@ func (a *app) statCommand() *cobra.Command {
 			return a.follow(ctx, args[0], wire.WatcherData, w)
 		})
 	watchFlag(cmd, &watch)
-	return cmd
+	return a.nodeAlsoAt(cmd, new(false), func(path string, then *past.NodeThen) {
+		a.print(newNodeJSON(path, then.Stat), statText(then.Stat, true))
+	})
 }
 
 func (a *app) lsCommand() *cobra.Command {
 	var withStat, watch, recursive bool
-	cmd := a.sessionCommand("ls [-s] [-w] [-R] path", "List a node's children", 1, 1,
+	cmd := a.sessionCommand("ls [-s] [-w] [-R] [--at moment] path", "List a node's children", 1, 1,
 		func(ctx context.Context, c *client.Client, args []string) (err error) {
 			if recursive {
 				return a.listRecursively(ctx, c, args[0], withStat, watch)
@@ -128,16 +134,33 @@ func (a *app) lsCommand() *cobra.Command {
 				return err
 			}
 			slices.Sort(names)
-			a.print(struct {
-				nodeJSON
-				Children []string `json:"children"`
-			}{newNodeJSON(args[0], stat), names}, "["+strings.Join(names, ", ")+"]\n"+statText(stat, withStat))
+			a.printChildren(args[0], names, stat, withStat)
 			return a.follow(ctx, args[0], wire.WatcherChildren, w)
 		})
 	statFlag(cmd, &withStat)
 	watchFlag(cmd, &watch)
 	cmd.Flags().BoolVarP(&recursive, "recursive", "R", false, "print every path in the subtree")
-	return cmd
+	return a.nodeAlsoAt(cmd, &recursive, func(path string, then *past.NodeThen) {
+		if recursive {
+			a.printPaths(path, then.Paths, then.Stat, withStat)
+		} else {
+			a.printChildren(path, then.Children, then.Stat, withStat)
+		}
+	})
+}
+
+func (a *app) printChildren(path string, names []string, stat client.Stat, withStat bool) {
+	a.print(struct {
+		nodeJSON
+		Children []string `json:"children"`
+	}{newNodeJSON(path, stat), names}, "["+strings.Join(names, ", ")+"]\n"+statText(stat, withStat))
+}
+
+func (a *app) printPaths(path string, paths []string, stat client.Stat, withStat bool) {
+	a.print(struct {
+		nodeJSON
+		Paths []string `json:"paths"`
+	}{newNodeJSON(path, stat), paths}, lines(paths)+statText(stat, withStat))
 }
 
 func (a *app) listRecursively(ctx context.Context, c *client.Client, path string, withStat, watch bool) error {
@@ -154,10 +177,7 @@ func (a *app) listRecursively(ctx context.Context, c *client.Client, path string
 			return err
 		}
 	}
-	a.print(struct {
-		nodeJSON
-		Paths []string `json:"paths"`
-	}{newNodeJSON(path, root.stat), paths}, lines(paths)+statText(root.stat, withStat))
+	a.printPaths(path, paths, root.stat, withStat)
 	if err := a.follow(ctx, path, wire.WatcherChildren, watches...); err != nil {
 		return err
 	}

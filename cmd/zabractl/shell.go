@@ -166,18 +166,16 @@ func (a *app) quitCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) historyCommand() *cobra.Command {
-	return a.command("history", "List this shell's commands, numbered for redo", 0, 0, func(context.Context, []string) error {
-		var shown, numbered []string
-		for i, line := range a.shell.history {
-			if holdsSecret(line) {
-				line = strings.Fields(line)[0] + " ..."
-			}
-			shown, numbered = append(shown, line), append(numbered, fmt.Sprint(i, " - ", line))
+// printShellHistory numbers the commands for redo.
+func (a *app) printShellHistory() {
+	var shown, numbered []string
+	for i, line := range a.shell.history {
+		if holdsSecret(line) {
+			line = strings.Fields(line)[0] + " ..."
 		}
-		a.print(map[string][]string{"history": shown}, lines(numbered))
-		return nil
-	})
+		shown, numbered = append(shown, line), append(numbered, fmt.Sprint(i, " - ", line))
+	}
+	a.print(map[string][]string{"history": shown}, lines(numbered))
 }
 
 func (a *app) redoCommand() *cobra.Command {

@@ -19,6 +19,7 @@ import (
 	"github.com/zabra/zabra/internal/auth/tlsconf"
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/latency"
+	"github.com/zabra/zabra/internal/past"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/store"
 	"github.com/zabra/zabra/internal/zookeeper/config"
@@ -33,7 +34,8 @@ type Server struct {
 	Hub     *conn.Hub
 	Replica func() *replica.Replica
 	Schemes *auth.Registry
-	Audit   *audit.Log // nil if it is off
+	Audit   *audit.Log   // nil if it is off
+	Past    *past.Keeper // nil if history is off
 	// ClientTLS is nil unless a client port speaks TLS.
 	ClientTLS *tlsconf.Source
 	// ClientAddrs gives nil for a listener that is off.

@@ -37,7 +37,10 @@ func (m *Monitor) controlCommands() []command {
 		{names: []string{"sessions"}, run: m.sessions},
 		{names: []string{"rules"}, guarded: true, reach: stopsClients, run: m.listRules},
 		order("kill", m.kill), order("limit", m.limit), order("ban", m.ban), order("drain", m.drain),
-		order("raise_counters", m.raiseCounters),
+		order("raise_counters", m.raiseCounters), order("undo", m.undo),
+		{names: []string{"history"}, run: m.history},
+		{names: []string{"node_at"}, run: m.nodeAt},
+		{names: []string{"diff_at"}, run: m.diffAt},
 	}
 }
 

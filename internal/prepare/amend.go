@@ -103,7 +103,10 @@ func (p *Preparer) recreate(a *Amendment, n *pendingNode) wire.Code {
 	switch {
 	case !validMode(a.Mode) || a.Mode.IsEphemeral() || a.TTL < 0 || a.TTL.Milliseconds() > tree.MaxTTLMillis:
 		return wire.ErrBadArguments
-	case n.exists:
+	case n.exists: // A client has just made it anew, and must not give out the old names.
+		if n.kind != tree.Ephemeral {
+			p.raiseCounter(n, a.Counter)
+		}
 		return wire.ErrNodeExists
 	case !parent.exists:
 		return wire.ErrNoNode

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/txnlog"
@@ -30,6 +31,8 @@ type directories struct {
 	Options
 	locks    []io.Closer
 	reported []historyID // quarantined, and logged as such; belongs to sweep
+	// purgingDamage keeps the files that a scrub has condemned from the Heir.
+	purgingDamage atomic.Bool
 }
 
 func (d *directories) root() string         { return filepath.Join(d.DataDir, "zabra") }
@@ -44,7 +47,7 @@ func (d *directories) snapshotDir(id historyID) string {
 func (d *directories) logOptions(id historyID) txnlog.Options {
 	return txnlog.Options{
 		FS: d.FS, Dir: filepath.Join(d.logRoot(), id.String()), ID: id.store + id.number,
-		SegmentSize: d.SegmentSize, SmallBatch: d.SmallBatch, NoSync: d.NoSync, Logger: d.Logger,
+		SegmentSize: d.SegmentSize, SmallBatch: d.SmallBatch, NoSync: d.NoSync, Logger: d.Logger, Heir: segmentHeir{d, id},
 	}
 }
 

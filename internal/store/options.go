@@ -59,6 +59,7 @@ type Options struct {
 	Loaders     int  // goroutines that load a snapshot; 0 is one a core, 1 starts none
 
 	Handover *Handover // nil is none
+	Heir     Heir      // nil is none
 
 	Tree   tree.Options
 	ID     uint64 // of a new store; 0 is random

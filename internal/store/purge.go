@@ -67,7 +67,12 @@ func (h *history) purge(keep int, spareSenders bool) error {
 	if err := h.dirs.FS.SyncDir(h.dir); err != nil {
 		return err
 	}
+	h.dirs.purgingDamage.Store(h.condemned)
+	defer h.dirs.purgingDamage.Store(false)
 	for _, f := range files {
+		if sound, checked := h.verified[f]; sound || !checked {
+			h.dirs.bequeath(h.describe(f))
+		}
 		if err := h.dirs.FS.Remove(h.path(f)); err != nil {
 			return err
 		}

@@ -123,6 +123,7 @@ func (s *Store) Adopt(st *Staged, state State) (*Recovered, error) {
 	old.retired.Store(true)
 	last := old.log.Last()
 	old.log.Close()
+	old.bequeath()
 	var err error
 	if last != 0 && !era.Same(max(last.Epoch(), s.record.CurrentEpoch), state.AcceptedEpoch) {
 		err = s.dirs.quarantine(s.record, givenUpByForce)

@@ -92,5 +92,5 @@ func (s *Store) makeRoomToStart() error {
 	if full := err == nil && (v.Log.Free < Floor(v.Log) || v.Data.Free < Floor(v.Data)); !full {
 		return nil
 	}
-	return s.PurgeToNewest()
+	return errors.Join(s.YieldInherited(), s.PurgeToNewest())
 }

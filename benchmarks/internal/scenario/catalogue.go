@@ -113,6 +113,11 @@ func All() []Scenario {
 			{Name: "tls", run: costOfTLS, who: zabraByDefault, About: "One server's plain port beside its secure one, with P-256 certificates on both sides and no resumption. Rounds are half as long as usual."},
 			{Name: "persistence", run: persistence, who: zabraOnly, About: "Settings changed from their defaults, on one server with 100,000 nodes. Rounds are half as long as usual."},
 		}),
+		part("history", nil, []Scenario{
+			{Name: "history-cost", run: costOfHistory, who: zabraOnly, About: "One server with history kept, as by default, beside one without. Rounds are a third as long as usual for small writes, and an eighth for the rest."},
+			{Name: "history-query", run: historyQuery, who: zabraOnly, lasts: 3 * time.Minute, About: "The changes of one path, and the node as it was halfway, after ten million small writes to one server."},
+			{Name: "undo", run: undoDelete, who: zabraOnly, About: "A subtree of 100,000 nodes is deleted on one server, found in the history of `/`, and put back, with the plan made twice as `zabractl undo` has it. A bystander sends 1,000 requests a second, with 10% writes."},
+		}),
 		part("soak", trio, []Scenario{
 			{Name: "soak", run: soak, who: zabraByDefault, lasts: soakTime, About: "Ten minutes at 18 × 64 on three servers, with all writes and 10% writes in turn."},
 		}),

@@ -24,6 +24,11 @@ type sacrifice struct {
 // no more. Quarantined data is never given up, nor what an operator has set to be kept.
 var orderOfYielding = []sacrifice{
 	{
+		"the kept history",
+		func(l *Log) bool { return l.options.Store.Heir != nil },
+		(*store.Store).YieldInherited,
+	},
+	{
 		"the log that learners could catch up from",
 		func(*Log) bool { return true },
 		(*store.Store).Purge,

@@ -159,7 +159,10 @@ type Storage struct {
 	KeepChosen      bool // KeepSnapshots was set, and holds on a short disk too
 	KeepAll         bool // never purge
 	ScrubInterval   time.Duration
-	LowDisk         int64
+	// The kept history is off if either is 0.
+	HistoryAge   time.Duration
+	HistoryBytes int64
+	LowDisk      int64
 
 	// Prefer is "zabra" or "zookeeper": whose files to start from when both have
 	// changed. Empty means to refuse.

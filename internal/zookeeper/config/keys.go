@@ -150,6 +150,8 @@ func (l *loader) storageKeys() []key {
 		row("autopurge.purgeInterval", "1", unbounded(&l.purgeHours), "0 keeps every snapshot and log segment. With any other number, old ones are removed after each snapshot."),
 		row("fsync.warningthresholdms", "1000", duration(&s.SlowFlush, 0), "Log a flush that takes longer."),
 		row("zabra.scrubInterval", "1h", duration(&s.ScrubInterval, 0), "The pause between two passes in which the server reads its files back, at 8 MiB a second, and mends what is damaged; 0 is never."),
+		row("zabra.history.retention", "24h", duration(&s.HistoryAge, 0), "How long [history](history.md) is kept for `zabractl history`, `--at` and `undo`; 0 turns it off, and deletes what was kept."),
+		row("zabra.history.maxSize", "2GiB", size(&s.HistoryBytes, 1, 0, pib), "The most disk that kept history takes. It never takes more than a tenth of the volume."),
 		row("zabra.lowDiskWarning", "1GiB", size(&s.LowDisk, 1, 0, pib), "Warn when a data directory's disk has less free space; 0 is never."),
 		row("datadir.autocreate", "true", boolean(&l.createDirs), "Create missing directories. If false, a missing one stops the start."),
 		row("db.autocreate", "true", boolean(&l.createData), "Take an empty directory for a new server. If false, it stops the start unless `dataDir` holds a file named `initialize`."),
