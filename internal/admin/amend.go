@@ -58,6 +58,9 @@ func (m *Monitor) commitSlice(c *call, slice *prepare.Amendments) ([]wire.Code, 
 	if !c.Serving {
 		return nil, failure(http.StatusServiceUnavailable, "this server has no leader")
 	}
+	if c.Seat != nil {
+		return nil, failure(http.StatusConflict, "this needs a Zabra leader, and this member still follows ZooKeeper")
+	}
 	if c.tree.FeatureLevel() < feature.Amendments {
 		return nil, statusError{http.StatusConflict, prepare.ErrAmendmentsTooEarly}
 	}

@@ -30,15 +30,15 @@ func costOfHistory(t *trial) {
 		return t.prepare(c, &stage{options: options[c.Variant], nodes: usualNodes, warmUp: standalone.warmUp})
 	})
 	t.alternate(contenders, func(c *contender) error {
-		return errors.Join(t.rate(c, pipelinedWrites, shape(16, 64, 100), t.Round/3), t.rate(c, pipelinedReads, shape(16, 64, 0), t.Round/8))
+		return errors.Join(t.rate(c, pipelinedWrites, shape(16, 64, 100), t.Round), t.rate(c, pipelinedReads, shape(16, 64, 0), t.Round/4))
 	})
 	large := t.plantAll(contenders, largeValues)
 	t.alternate(contenders, func(c *contender) error {
-		return t.rate(large[c], perSecond("writes of 10 KiB, 16 × 16"), shape(16, 16, 100), t.Round/8)
+		return t.rate(large[c], perSecond("writes of 10 KiB, 16 × 16"), shape(16, 16, 100), t.Round/4)
 	})
 	huge := t.plantAll(contenders, hugeValues)
 	t.alternate(contenders, func(c *contender) error {
-		return t.rate(huge[c], perSecond("writes of 500 KB, 8 × 2"), shape(8, 2, 100), t.Round/8)
+		return t.rate(huge[c], perSecond("writes of 500 KB, 8 × 2"), shape(8, 2, 100), t.Round/4)
 	})
 }
 
