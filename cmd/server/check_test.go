@@ -46,7 +46,7 @@ func (s site) zooKeeperAt(zxid wire.Zxid) {
 	check(s.T, os.RemoveAll(s.path("data/version-2")))
 	contents := tree.New(tree.Options{Shards: 1})
 	contents.Apply(&tree.Txn{Zxid: zxid})
-	_, err := migrate.Export(contents, s.path("data"), "", nil)
+	_, err := migrate.Export(contents, s.path("data"), "", nil, nil)
 	check(s.T, err)
 }
 
