@@ -15,10 +15,13 @@ import (
 // churn makes snapshots and new log segments come many times a second.
 func churn() settings { return settings{"snapCount": "300", "preAllocSize": "128"} }
 
-// dataFiles lists the files in a server's data directory whose names start with prefix.
+// dataFiles lists the files in a server's data directory whose names start with prefix, except the kept history.
 func dataFiles(t *testing.T, dir, prefix string) (files []string) {
 	t.Helper()
 	check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == "past" {
+			return fs.SkipDir
+		}
 		if err == nil && entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), prefix) {
 			files = append(files, path)
 		}

@@ -110,7 +110,7 @@ func TestInteropOverwritesStayWithinTheVolume(t *testing.T) {
 
 // A member that is away is the worst case, since the leader keeps log for it.
 func TestInteropOverwritesTakeNoGigabytesOfALargeDisk(t *testing.T) {
-	c := onVolumes(t, settings{"initLimit": "100"}, "16g", "16g", "16g")
+	c := onVolumes(t, settings{"initLimit": "100", "zabra.history.maxSize": "128MiB"}, "16g", "16g", "16g")
 	check(t, c.Start(t.Context()))
 	leader := leaderOf(t, c)
 	away := c.Others(leader)[0]
