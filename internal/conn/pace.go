@@ -69,7 +69,7 @@ func (c *Conn) awaitTurn(r request, input []byte) bool {
 			o.bill.Add(part.path, r.isWrite(), func() int { return part.bytes + c.replySize(part) })
 		}
 		var wait time.Duration
-		if wait, t.paid = o.bill.Pay(); !t.paid {
+		if wait, t.paid = o.bill.Pay(t.at != 0); !t.paid {
 			wait += rand.N(longestHold) // Or the same connection would get each place in the queue.
 		}
 		if t.at = 0; wait > 0 {

@@ -52,7 +52,7 @@ func TestClientsThatGiveUpLeaveABoundedDebt(t *testing.T) {
 	pay := func(write bool) (time.Duration, bool) {
 		bill := set.BillFor(client)
 		bill.Add("/a", write, nil)
-		return bill.Pay()
+		return bill.Pay(false)
 	}
 	for range 1000 {
 		pay(true)
@@ -63,5 +63,18 @@ func TestClientsThatGiveUpLeaveABoundedDebt(t *testing.T) {
 	}
 	if wait, paid := pay(false); wait != 0 || !paid {
 		t.Errorf("under a limit on writes, a read waits %v", wait)
+	}
+}
+
+func TestRequestBehindALongQueueIsOneHit(t *testing.T) {
+	rules := (*Set)(nil).Replace(Rules{{Kind: Limit, Target: "/a", Reads: 0.01}})
+	bill := rules.BillFor(Client{})
+	bill.Add("/a", false, nil)
+	bill.Pay(false)
+	bill.Pay(false) // It waits for no debt, and leaves one.
+	for _, again := range []bool{false, true} {
+		if _, paid := bill.Pay(again); paid || rules.All()[0].Hits.Load() != 1 {
+			t.Errorf("paid: %v, with %d hits", paid, rules.All()[0].Hits.Load())
+		}
 	}
 }

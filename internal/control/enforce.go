@@ -115,25 +115,26 @@ func (b Bill) Add(path string, write bool, size func() int) {
 const queueLength = 10 * time.Second
 
 // Pay takes the request's turn under every limit, and says how long it must wait for
-// that. If the queue is too long it takes none, and says when to try again.
-func (b Bill) Pay() (wait time.Duration, paid bool) {
+// that. If the queue is too long it takes none, and says when to try again, which is no new hit.
+func (b Bill) Pay(again bool) (wait time.Duration, paid bool) {
 	var now time.Time
 	for i := range b {
 		if e, cost := b[i].Enforced, b[i].cost; cost != (Cost{}) {
 			now = time.Now()
-			wait = max(wait, e.reads.debt(now, cost.Reads), e.writes.debt(now, cost.Writes), e.bytes.debt(now, cost.Bytes))
+			own := max(e.reads.debt(now, cost.Reads), e.writes.debt(now, cost.Writes), e.bytes.debt(now, cost.Bytes))
+			if wait = max(wait, own); own > 0 && !again {
+				e.Hits.Add(1)
+			}
 		}
 	}
 	if wait > queueLength {
 		return wait - queueLength, false
 	}
-	wait = 0
 	for i := range b {
 		e, cost := b[i].Enforced, b[i].cost
-		if own := max(e.reads.take(now, cost.Reads), e.writes.take(now, cost.Writes), e.bytes.take(now, cost.Bytes)); own > 0 {
-			e.Hits.Add(1)
-			wait = max(wait, own)
-		}
+		e.reads.take(now, cost.Reads)
+		e.writes.take(now, cost.Writes)
+		e.bytes.take(now, cost.Bytes)
 	}
 	return wait, true
 }
@@ -149,25 +150,19 @@ func newBucket(perSecond float64) bucket {
 	return bucket{rate.NewLimiter(rate.Limit(perSecond), int(min(math.Ceil(perSecond), math.MaxInt32)))}
 }
 
-func (b bucket) timeFor(tokens float64) time.Duration {
-	return time.Duration(tokens / float64(b.Limit()) * float64(time.Second))
-}
-
 func (b bucket) debt(now time.Time, n int) time.Duration {
 	if b.Limiter == nil || n == 0 {
 		return 0
 	}
-	return b.timeFor(-b.TokensAt(now))
+	return time.Duration(-b.TokensAt(now) / float64(b.Limit()) * float64(time.Second))
 }
 
-func (b bucket) take(now time.Time, n int) (wait time.Duration) {
-	if b.Limiter == nil || n == 0 {
-		return 0
+func (b bucket) take(now time.Time, n int) {
+	if b.Limiter == nil {
+		return
 	}
 	const largest = 64 << 20 // No reply is larger, whatever a multiRead asks for.
-	n = min(n, largest)
-	for left, burst := n, b.Burst(); left > 0; left -= burst {
-		wait = b.ReserveN(now, min(left, burst)).DelayFrom(now)
+	for left, burst := min(n, largest), b.Burst(); left > 0; left -= burst {
+		b.ReserveN(now, min(left, burst))
 	}
-	return wait - b.timeFor(float64(n))
 }
