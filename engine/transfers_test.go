@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/zabra/zabra/internal/rig/testbed"
@@ -71,7 +70,5 @@ func TestRestoreIsJudgedAgainOnceItsBodyHasArrived(t *testing.T) {
 	_, err = io.Copy(socket, bytes.NewReader(snapshot))
 	check(t, err)
 	s.response(r, http.StatusForbidden)
-	if log := s.logged(); !strings.Contains(log, `"refusing a command" command=restore`) {
-		t.Errorf("the refusal is not logged:\n%s", log)
-	}
+	s.awaitLog("refusing a command", "command=restore")
 }
