@@ -238,3 +238,38 @@ func TestManyConnectionsKeepFewMultisPending(t *testing.T) {
 		c.expect(slices.Repeat([]string{"multi"}, depth)...)
 	}
 }
+
+func TestLargeMultisTakeTurns(t *testing.T) {
+	const connections = 12
+	step := append(wire.AppendMultiHeader(nil, wire.OpSetData, -1), set("/a", large).body...)
+	multi := call{name: "multi", op: wire.OpMulti, body: wire.AppendMultiEnd(step)}
+	m, bystander := newMember(t)
+	for range connections {
+		m.connect()
+	}
+	senders := m.clients[1:]
+	for _, c := range senders {
+		c.send(multi, multi, multi)
+	}
+	bystander.send(set("/a", "1"))
+	if ahead := len(m.submitted); ahead > 4*len(large) || bystander.conn.pending.len() != 1 {
+		t.Errorf("%d bytes are ahead of a small write", ahead)
+	}
+
+	// One that is waiting goes, and another never takes its turn.
+	gone, stuck := senders[3], senders[4]
+	gone.conn.close()
+	stuck.input = nil
+	for range 3 * connections {
+		m.commit()
+		m.sweepAfter(sweepInterval)
+	}
+	for _, c := range senders {
+		if c != gone && c != stuck {
+			c.expect("multi", "multi", "multi")
+		}
+	}
+	if l := &m.hub.largeMultis; l.pending != 0 || len(l.waiting) != 0 {
+		t.Errorf("%d bytes stay counted, and %d connections wait", l.pending, len(l.waiting))
+	}
+}

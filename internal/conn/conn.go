@@ -39,22 +39,24 @@ const (
 
 // Conn is one client connection. It implements transport.Handler.
 type Conn struct {
-	hub      *Hub
-	link     transport.Conn
-	id       tree.ConnID
-	addr     netip.Addr
-	accepted time.Time
-	meter    *meter
-	watcher  *watch.Watcher
-	out      outbox
-	lease    lease.Lease
-	sasl     sasl.ServerExchange
-	vetted   vetted
+	hub       *Hub
+	link      transport.Conn
+	id        tree.ConnID
+	addr      netip.Addr
+	accepted  time.Time
+	meter     *meter
+	watcher   *watch.Watcher
+	out       outbox
+	lease     lease.Lease
+	multiTurn multiTurn
+	sasl      sasl.ServerExchange
+	vetted    vetted
 
 	identities   atomic.Pointer[identities] // so that events can be filtered without mu
 	listed       atomic.Bool                // the handshake is complete
 	active       atomic.Bool                // the client showed life since the last sweep
 	heldByServer atomic.Bool                // input is stalled through no fault of the client
+	gone         atomic.Bool                // the phase is closed
 	awaitsBudget atomic.Bool                // to send a large request
 	deadline     atomic.Int64               // on the hub's clock; 0 for none
 
@@ -73,6 +75,7 @@ type Conn struct {
 	appliedSeq   uint32
 	syncedTicket uint64
 	pending      pendingQueue
+	multiBytes   int // of its pending large multis
 	fanOut       int // events that each of its recent writes caused
 	enqueued     int // pending bytes that Hub.inFlight does not count yet
 	retired      retired
@@ -157,6 +160,8 @@ func (c *Conn) abandon() {
 	if c.phase = closed; c.hub.options.Audit != nil && c.pending.len() > 0 {
 		c.hub.rememberDeparted(c)
 	}
+	c.gone.Store(true)
+	c.releaseLargeMultis(c.multiBytes)
 	c.hub.inFlight.Add(int64(c.enqueued - c.pending.bytes - c.retired.bytes))
 	c.pending, c.enqueued, c.retired = pendingQueue{}, 0, retired{}
 }

@@ -64,6 +64,7 @@ type Hub struct {
 
 	_ [64]byte
 
+	largeMultis  largeMultis
 	budget       budget
 	largeRequest atomic.Pointer[Conn] // whose turn it is to send one
 	largeRead    sync.Mutex           // the turn of a large multiRead, taken before any other lock

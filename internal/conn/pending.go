@@ -85,6 +85,9 @@ func (c *Conn) enqueue(p pendingRequest) bool {
 		c.stallUntilPending(n / 2)
 		return false
 	}
+	if isLargeMulti(&p) && !c.admitLargeMulti(p.size) {
+		return false
+	}
 	if p.kind != pendingWrite || c.hub.options.Audit != nil {
 		p.body = bytes.Clone(p.body)
 	} else {
@@ -195,6 +198,9 @@ func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome, events int) (answ
 		return false
 	}
 	p := c.pending.pop()
+	if isLargeMulti(&p) {
+		c.releaseLargeMultis(p.size)
+	}
 	c.noteEphemerals(txn)
 	c.noteFanOut(events)
 	c.out.end(prepare.AppendReply(c.out.begin(), p.xid, txn, outcomes))

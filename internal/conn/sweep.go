@@ -40,6 +40,7 @@ func (h *Hub) sweep(conns []*Conn) {
 	h.forgetStaleTrails()
 	h.expel(conns)
 	h.writers.sweep()
+	h.callNextMulti(0)
 	now := h.now()
 	for _, c := range conns {
 		c.out.noticeIfStuck(now)
