@@ -193,7 +193,7 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 		if shown && (e.Kind == tree.Delete || l.state.readable(e.Path, l.May)) && l.reachable(e.Path) {
 			c.path, c.client = strings.Clone(e.Path), clients[txn.Session]
 		}
-		if asked := txn.Conn != 0 || txn.Op == prepare.OpUndo; e.Kind == tree.Delete && asked && !l.Open {
+		if asked := !prepare.EndsSession(txn.Op) && txn.Op != wire.OpDeleteContainer; e.Kind == tree.Delete && asked && !l.Open {
 			l.noteDelete(e.Path, c)
 		} else if l.endRun(txn.Session); c.path != "" {
 			l.found.add(c, l.Limit)
