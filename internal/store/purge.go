@@ -45,6 +45,9 @@ func (h *history) purge(keep int, spareSenders bool) error {
 	if err != nil {
 		return err
 	}
+	if keep == 1 && len(files) > 1 { // It will be the only one, and may have been read long ago.
+		delete(h.verified, files[0])
+	}
 	through, kept := everything, 0
 	heals := h.condemned && len(files) > 0 && files[0].start >= h.condemnedThrough && h.verify(files[0]) == nil
 	if heals {

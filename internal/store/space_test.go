@@ -27,6 +27,15 @@ func TestShortDiskKeepsOneSnapshotThatVerifies(t *testing.T) {
 	}
 }
 
+func TestShortDiskVerifiesItsLastSnapshotAgain(t *testing.T) {
+	disk, want := populated(3, false)
+	s := must(start(tiny(disk), want.script))
+	disk.Flip(filesNamed(disk, "snapshot.")[2], 60) // after the start has loaded it
+	check(s.PurgeToNewest())
+	s.stop()
+	expectTree(t, tiny(disk), want)
+}
+
 func TestSendersYieldLast(t *testing.T) {
 	disk, want := populated(1, false)
 	s := must(start(tiny(disk), want.script))
