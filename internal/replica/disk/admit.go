@@ -59,6 +59,12 @@ func (l *Log) enqueue(c change) {
 	w.held++
 }
 
+// heldExceeds reports whether the first batch that is held back is too large for an allowance.
+func (l *Log) heldExceeds(a allowance) bool {
+	w := &l.writer
+	return w.held > 0 && !a.take(costOf(w.queued[len(w.queued)-w.held].batch))
+}
+
 func (l *Log) admitHeld() {
 	w := &l.writer
 	for w.held > 0 && l.space.admit(&w.queued[len(w.queued)-w.held]) {

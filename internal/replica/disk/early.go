@@ -9,6 +9,9 @@ import (
 
 // This file fits snapshots to a small volume: when one is due early, and what room it may take.
 
+// mostSnapshotsAhead bounds those that room is kept for, and that writers wait for. Hundreds may be retained, over years.
+const mostSnapshotsAhead = 5
+
 // snapshotWouldHelp reports whether one more could free enough to matter, and may fit.
 func (l *Log) snapshotWouldHelp() bool {
 	s, worth := &l.snapshots, l.space.reserve()/8
@@ -66,7 +69,7 @@ func (l *Log) owedToRetention() (bytes int64, fits bool) {
 	}
 	withoutLog := s.LogRoom(each) + s.Sealed + s.Unused + s.Spare + s.KeptBytes - s.reserve()
 	if kept := int64(l.store.KeptSnapshots()); each <= withoutLog/kept {
-		return max(kept*each-s.KeptBytes, 0), true
+		return min(max(kept*each-s.KeptBytes, 0), mostSnapshotsAhead*each), true
 	}
 	if l.snapshots.running() {
 		return each, false
@@ -87,11 +90,10 @@ func (l *Log) outgrowsVolume() bool {
 	return fits && l.snapshots.bytes >= max(share, l.snapshotBytes()/4)
 }
 
-// snapshotsToWaitFor is how many it takes before the log so far can be purged. Writers wait for a few at most.
+// snapshotsToWaitFor is how many it takes before the log so far can be purged.
 func (l *Log) snapshotsToWaitFor() int {
-	const most = 5
 	if l.options.Store.KeepChosen {
-		return min(l.store.KeptSnapshots(), most)
+		return min(l.store.KeptSnapshots(), mostSnapshotsAhead)
 	}
 	return 1
 }

@@ -151,6 +151,9 @@ func (l *Log) takeSurvey(survey store.Survey, snapshotBytes int64) {
 	s.usable = s.LogRoom(snapshotBytes) + s.Unused + s.Spare - s.reserve()
 	owed, _ := l.owedToRetention()
 	s.usable -= owed
+	if l.heldExceeds(newAllowance(s.Usage, s.LogRoom(snapshotBytes))) {
+		s.usable = min(s.usable, 0) // Nothing can pass that batch.
+	}
 	l.judgeFull(l.makeRoom())
 
 	// Nothing is gained by keeping room for a snapshot that will not come, or not yet.

@@ -231,3 +231,34 @@ func TestFullDiskRecoversWithTheSnapshotsThatAreKept(t *testing.T) {
 		w.expect(w.writeThrough(only).overwrite(smallVolume) == wire.OK, "a write was refused")
 	})
 }
+
+func TestRoomIsMadeForOneLargeWrite(t *testing.T) {
+	playRunning(t, onSmallDisks(member.Config{}), func(w *world) {
+		c := w.writeThrough(w.leader())
+		for range 4 { // at several points between two snapshots
+			w.expect(c.overwrite(smallVolume/2) == wire.OK, "a write was refused")
+			c.set("/", make([]byte, smallVolume/2))
+			c.expectCode(wire.OK, "the large write")
+			c = w.awaitWritable(w.leader())
+		}
+	})
+}
+
+func TestManySnapshotsToKeepRefuseNothingOnAnEmptyDisk(t *testing.T) {
+	s := onSmallDisks(member.Config{})
+	s.capacity, s.keepChosen, s.keepSnapshots = 64*smallVolume, true, 30
+	failure := attempt(func() {
+		const nodesPerSecond = 5
+		w := newWorld(0, s)
+		w.heal()
+		c := w.writeThrough(w.leader())
+		for created := 0; created < 250; created += nodesPerSecond {
+			taken := len(c.grow(nodesPerSecond)) == nodesPerSecond && c.overwrite(16*valueBytes) == wire.OK
+			w.expect(taken, "a disk of %d bytes takes only a tree of %d", s.capacity, created*valueBytes)
+			w.run(time.Second)
+		}
+	})
+	if failure != "" {
+		t.Error(failure)
+	}
+}
