@@ -11,5 +11,4 @@ func mayWrite(path string) error {
 	return err
 }
 
-func hasRoom(string, int64) bool { return true }
-func isLocked(string) bool       { return false }
+func isLocked(string) bool { return false }

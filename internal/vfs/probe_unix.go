@@ -14,11 +14,6 @@ func mayWrite(path string) error {
 	return unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS)
 }
 
-func hasRoom(dir string, bytes int64) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 || uint64(bytes) <= stat.Bavail*uint64(stat.Bsize)
-}
-
 // isLocked reads Linux's list of locks, since trying one could stop a server that is
 // starting. The list leaves out those of other containers.
 func isLocked(dir string) bool {

@@ -20,13 +20,13 @@ type Rehearsal struct {
 	mu sync.Mutex
 	// entries hides what the disk has at and under each path. A nil one is removed.
 	entries map[string]*rehearsed
-	// grown is how many bytes have been added under each real directory.
-	grown map[string]int64
+	// grown is how many bytes have been added to each volume, less those that were freed.
+	grown map[uint64]int64
 }
 
 // NewRehearsal returns one without changes.
 func NewRehearsal() *Rehearsal {
-	return &Rehearsal{entries: map[string]*rehearsed{}, grown: map[string]int64{}}
+	return &Rehearsal{entries: map[string]*rehearsed{}, grown: map[uint64]int64{}}
 }
 
 func absolute(path string) string {
@@ -61,6 +61,38 @@ func (r *Rehearsal) mayChange(path string) (volume string, _ error) {
 		return "", syscall.ENOTDIR
 	}
 	return parent.volume, nil
+}
+
+// Space is for [SpaceOf]. It counts the changes.
+func (r *Rehearsal) Space(dir string) (Space, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if entry, _ := r.find(absolute(dir)); entry != nil {
+		dir = entry.volume
+	}
+	return r.space(dir)
+}
+
+func (r *Rehearsal) space(realDir string) (Space, error) {
+	space, err := SpaceOf(OS(), realDir)
+	if err == nil {
+		space.Free -= r.grown[space.Volume]
+	}
+	return space, err
+}
+
+func (r *Rehearsal) resize(file *rehearsed, size int64) {
+	if space, err := SpaceOf(OS(), file.volume); err == nil {
+		r.grown[space.Volume] += size - file.size
+	}
+	file.size = size
+}
+
+// release counts the room of a file that loses its name, if there is one. Open handles can still read it.
+func (r *Rehearsal) release(path string) {
+	if file, err := r.file(path); err == nil {
+		r.resize(&rehearsed{volume: file.volume, size: file.size}, 0)
+	}
 }
 
 // MkdirAll implements [FS].
@@ -193,6 +225,9 @@ func (r *Rehearsal) Rename(from, to string) error {
 	if _, err := r.mayChange(to); err != nil {
 		return pathError("rename", from, err)
 	}
+	if from != to {
+		r.release(to)
+	}
 	r.entries[from], r.entries[to] = nil, entry
 	return nil
 }
@@ -209,6 +244,7 @@ func (r *Rehearsal) Remove(path string) error {
 	if _, err := r.mayChange(path); err != nil {
 		return pathError("remove", path, err)
 	}
+	r.release(path)
 	maps.DeleteFunc(r.entries, func(below string, _ *rehearsed) bool {
 		return strings.HasPrefix(below, path+string(filepath.Separator))
 	})

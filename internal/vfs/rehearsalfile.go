@@ -104,11 +104,22 @@ func (f *rehearsedFile) Allocate(size int64) error {
 	if size <= f.size {
 		return nil
 	}
-	needed := f.owner.grown[f.volume] + size - f.size
-	if !hasRoom(f.volume, needed) {
+	if space, err := f.owner.space(f.volume); err == nil && size-f.size > space.Free {
 		return pathError("allocate", f.path, syscall.ENOSPC)
 	}
-	f.owner.grown[f.volume], f.size = needed, size
+	f.owner.resize(f.rehearsed, size)
+	return nil
+}
+
+// Truncate implements [Shrinkable].
+func (f *rehearsedFile) Truncate(size int64) error {
+	f.owner.mu.Lock()
+	defer f.owner.mu.Unlock()
+	for start, block := range f.written {
+		clear(block[min(max(size-start, 0), rehearsedBlock):])
+	}
+	f.originalSize = min(f.originalSize, size)
+	f.owner.resize(f.rehearsed, size)
 	return nil
 }
 
