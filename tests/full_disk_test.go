@@ -74,14 +74,17 @@ func bytesIn(dir string) (size int64) {
 }
 
 func TestInteropOverwritesStayWithinTheVolume(t *testing.T) {
+	volume, writes := "48m", 100
+	if *fullSize {
+		volume, writes = "200m", 2000
+	}
 	for name, test := range map[string]struct {
-		keys   settings
-		sizes  []string
-		writes int
+		keys  settings
+		sizes []string
 	}{
-		"200 MiB each":                {nil, []string{"200m", "200m", "200m"}, 2000},
-		"a follower with less":        {nil, []string{"48m", "2g", "2g"}, 400},
-		"the settings of most people": {settings{"autopurge.snapRetainCount": "3", "preAllocSize": "65536"}, []string{"200m"}, 600},
+		"all alike":                   {nil, []string{volume, volume, volume}},
+		"a follower with less":        {nil, []string{"48m", "2g", "2g"}},
+		"the settings of most people": {settings{"autopurge.snapRetainCount": "3", "preAllocSize": "65536"}, []string{volume}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := onVolumes(t, test.keys, test.sizes...)
@@ -92,7 +95,7 @@ func TestInteropOverwritesStayWithinTheVolume(t *testing.T) {
 			writer, bystander := connect(t, leaderOf(t, c)), connect(t, c.Servers[0])
 			bystander.do(ephemeral("/lock"), create("/big", ""))
 			l := newLedger(bystander, "/ledger")
-			acked, err := overwriteBigNode(writer, test.writes, func() { check(t, l.extend(bystander.Pipeline)) })
+			acked, err := overwriteBigNode(writer, writes, func() { check(t, l.extend(bystander.Pipeline)) })
 			check(t, err)
 			bystander.do(exists("/lock"))
 			for _, s := range c.Servers {
@@ -110,6 +113,9 @@ func TestInteropOverwritesStayWithinTheVolume(t *testing.T) {
 
 // A member that is away is the worst case, since the leader keeps log for it.
 func TestInteropOverwritesTakeNoGigabytesOfALargeDisk(t *testing.T) {
+	if !*fullSize {
+		t.Skip("it writes 1.4 GB, so it needs -full")
+	}
 	c := onVolumes(t, settings{"initLimit": "100", "zabra.history.maxSize": "128MiB"}, "16g", "16g", "16g")
 	check(t, c.Start(t.Context()))
 	leader := leaderOf(t, c)
@@ -229,6 +235,9 @@ func TestInteropDiskThatTheReleaseLeftFullRecovers(t *testing.T) {
 	fillUp(t, s)
 
 	s.Options.Binary = ""
+	if output, err := preflight(t, s); err != nil {
+		t.Errorf("--check gives %v\n%s", err, output)
+	}
 	launch(t, s)
 	writer = writer.resumeOn(s)
 	found := int(writer.do(exists("/lock"), exists("/big")).Stat.Version)
@@ -236,7 +245,23 @@ func TestInteropDiskThatTheReleaseLeftFullRecovers(t *testing.T) {
 		t.Fatalf("%d writes were acknowledged, and %d are left", acked, found)
 	}
 	awaitWrite(writer)
-	more, err := overwriteBigNode(writer, 200, func() {})
+	more, err := overwriteBigNode(writer, 120, func() {})
 	check(t, err)
 	writer.wantVersion("/big", found+more)
+}
+
+func TestInteropCheckAgreesWithTheStartOnASmallVolume(t *testing.T) {
+	t.Parallel()
+	s := onVolumes(t, nil, "16m").Servers[0] // smaller than a segment
+	launch(t, s)
+	s.Kill()
+	check(t, s.Wipe())
+	if output, err := preflight(t, s); err != nil {
+		t.Errorf("--check gives %v\n%s", err, output)
+	}
+
+	fillUp(t, s)
+	if output, err := preflight(t, s); err == nil || !strings.Contains(output, "no space left on device") {
+		t.Errorf("with nothing to purge, --check gives %v\n%s", err, output)
+	}
 }

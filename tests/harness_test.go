@@ -23,7 +23,7 @@ import (
 var (
 	faults       = flag.Int("faults", 6, "how many faults each random test injects")
 	seed         = flag.Uint64("seed", 1, "chooses the faults")
-	fullSize     = flag.Bool("full", false, "run the tests of thin links and of large sessions at full size")
+	fullSize     = flag.Bool("full", false, "run the tests of thin links, large sessions, full disks and full memory at full size")
 	useZooKeeper = flag.Bool("zookeeper", false, "test Apache ZooKeeper instead of Zabra")
 )
 

@@ -109,4 +109,5 @@ func TestSlowRequestsAreLogged(t *testing.T) {
 	c := connect(t, s)
 	c.do(create("/a", ""))
 	awaitLogLine(t, s, "a request was slow", c.LocalAddr().String(), c.Granted.Session.String(), "operation=create path=/a ", "raise=zabra.slowRequest")
+	awaitLogLine(t, s, "a request was slow", c.LocalAddr().String(), "operation=createSession ")
 }

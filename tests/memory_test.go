@@ -40,9 +40,13 @@ func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
 	writer, bystander := connect(t, leader), connect(t, small)
 	bystander.do(ephemeral("/lock"), create("/config", "old value"), create("/nodes", ""))
 
-	data, created := noise(300), 0
+	nodeBytes := 4000
+	if *fullSize {
+		nodeBytes = 300
+	}
+	data, created, perRound := noise(nodeBytes), 0, 600_000/nodeBytes
 	for refused := false; !refused; {
-		requests := make([]testbed.Request, 2000)
+		requests := make([]testbed.Request, perRound)
 		for i := range requests {
 			requests[i] = testbed.Create("/nodes/", []byte(data), wire.ModeSequential)
 		}
@@ -85,7 +89,7 @@ func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
 	}
 
 	var deletes []testbed.Request
-	for i := range 2000 {
+	for i := range perRound {
 		deletes = append(deletes, testbed.Delete(fmt.Sprintf("/nodes/%010d", i), wire.AnyVersion))
 	}
 	writer.do(deletes...)

@@ -21,6 +21,7 @@ type owner struct {
 	log        *Log
 	tree       *tree.Tree
 	fetchError error
+	behind     bool
 }
 
 func (m *owner) Flushed(wire.Zxid)                      {}
@@ -30,7 +31,7 @@ func (m *owner) Replaced(r *store.Recovered)            { m.tree = r.Tree }
 func (m *owner) FetchFailed(_ wire.ServerID, err error) { m.fetchError = err }
 func (m *owner) Failed(doing string, err error)         { m.Fatalf("cannot %s: %v", doing, err) }
 func (m *owner) AwaitDisk() func()                      { return func() {} }
-func (m *owner) LearnerBehind(wire.Zxid) bool           { return false }
+func (m *owner) LearnerBehind(wire.Zxid) bool           { return m.behind }
 
 func newOwner(t *testing.T, promised wire.Epoch) *owner {
 	m := &owner{T: t}
