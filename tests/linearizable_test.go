@@ -73,10 +73,17 @@ type recorder struct {
 
 	mu      sync.Mutex
 	history []porcupine.Operation
+	// The reads of a server that is not trusted are set aside.
+	trusts   func(addr string) bool
+	setAside []porcupine.Operation
 }
 
 func startRecorder(t *testing.T, c *testbed.Cluster) *recorder {
-	rec, setUp := &recorder{crowd: newCrowd(t), began: time.Now()}, connect(t, c.Servers[0])
+	return startRecorderThatTrusts(t, c, func(string) bool { return true })
+}
+
+func startRecorderThatTrusts(t *testing.T, c *testbed.Cluster, trusts func(addr string) bool) *recorder {
+	rec, setUp := &recorder{crowd: newCrowd(t), began: time.Now(), trusts: trusts}, connect(t, c.Servers[0])
 	for i := range registers {
 		setUp.do(create(fmt.Sprint("/register", i), ""))
 	}
@@ -103,7 +110,7 @@ func (rec *recorder) perform(client int, r *roamer, in access) (out outcome, err
 	if in.writes {
 		requests = []testbed.Request{testbed.SetData(in.path, []byte(in.value), in.version)}
 	}
-	called := time.Since(rec.began)
+	called, trusted := time.Since(rec.began), rec.trusts(r.addrs[(r.next-1)%len(r.addrs)])
 	results, err := r.pipeline(requests...)
 	if errors.Is(err, errLost) {
 		// The write must take effect before the session has moved, or never.
@@ -123,7 +130,11 @@ func (rec *recorder) perform(client int, r *roamer, in access) (out outcome, err
 	op := porcupine.Operation{ClientId: client, Input: in, Output: out, Call: int64(called), Return: int64(time.Since(rec.began))}
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
-	rec.history = append(rec.history, op)
+	if !trusted && !in.writes {
+		rec.setAside = append(rec.setAside, op)
+	} else {
+		rec.history = append(rec.history, op)
+	}
 	return out, err
 }
 

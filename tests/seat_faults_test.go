@@ -7,8 +7,11 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/anishathalye/porcupine"
 
 	"github.com/zabra/zabra/internal/rig/testbed"
 )
@@ -20,12 +23,15 @@ var (
 
 // A short tick lets ZooKeeper notice a partition soon.
 func quickTicks() settings {
-	return settings{"tickTime": "500", "initLimit": "20", "syncLimit": "6", "maxSessionTimeout": "120000"}
+	return settings{"tickTime": "500", "initLimit": "20", "syncLimit": "14", "snapCount": "5000", "maxSessionTimeout": "120000"}
 }
 
 func TestInteropLiveMoveUnderFaults(t *testing.T) {
 	m := startMove(t, testbed.Options{Voters: *seatVoters, Proxied: true, Settings: quickTicks()})
-	rec, load := startRecorder(t, m.Cluster), startWriteLoad(t, m.Servers...)
+	rec, load := m.startRecorder(), startWriteLoad(t, m.Servers...)
+	for _, s := range m.Servers {
+		s.Options.Args = []string{"--set", "syncLimit=6"} // The seats give up on a leader before it gives up on them.
+	}
 	settle := func(after string) {
 		t.Log(after)
 		check(t, m.Start(t.Context()))
@@ -86,6 +92,7 @@ func TestInteropLiveMoveUnderFaults(t *testing.T) {
 	m.replace(old)
 	rec.awaitProgress(50)
 	rec.wantLinearizable()
+	t.Logf("with the %d reads of ZooKeeper's servers, linearizable is %v", len(rec.setAside), porcupine.CheckOperations(registerModel(), slices.Concat(rec.history, rec.setAside)))
 	load.finish(m.Servers...)
 }
 
@@ -93,10 +100,10 @@ func TestInteropLoneSeatSeldomMakesTheEnsembleWait(t *testing.T) {
 	if *leaderKills == 0 {
 		t.Skip("a measurement: give -kills")
 	}
-	m := startMove(t, testbed.Options{Voters: 3})
+	m := startMove(t, testbed.Options{Voters: 3, Settings: settings{"snapCount": "2000"}}) // for quick restarts
 	load, seat, waits := startWriteLoad(t, m.Servers...), m.zooKeeperFollowers()[0], 0
 	m.replace(seat)
-	for range *leaderKills {
+	for kill := range *leaderKills {
 		m.awaitAdvice(seat, "Next: replace the follower")
 		load.awaitProgress(500)
 		leader, survivor := m.leader(), m.zooKeeperFollowers()[0]
@@ -108,9 +115,9 @@ func TestInteropLoneSeatSeldomMakesTheEnsembleWait(t *testing.T) {
 			t.Logf("%v was not elected: %s", survivor, answer)
 		}
 		cancel()
+		t.Logf("the ensemble has waited after %d of %d kills", waits, kill+1)
 		check(t, m.Start(t.Context()))
 	}
-	t.Logf("the ensemble waited after %d of %d kills", waits, *leaderKills)
 	load.stopAndAudit(seat)
 	wantSameData(t, m.Servers...)
 }

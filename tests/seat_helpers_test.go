@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,7 +22,8 @@ var (
 // move is a ZooKeeper ensemble whose servers are replaced one at a time.
 type move struct {
 	*testbed.Cluster
-	t *testing.T
+	t        *testing.T
+	replaced *sync.Map // of addresses
 }
 
 func planMove(t *testing.T, options testbed.Options) move {
@@ -31,7 +33,10 @@ func planMove(t *testing.T, options testbed.Options) move {
 		check(t, err)
 	}
 	options.Kind = testbed.ZooKeeper
-	m := move{plan(t, options), t}
+	if *seatNodes > 0 {
+		options.JVMFlags = []string{"-Xmx2g"}
+	}
+	m := move{plan(t, options), t, new(sync.Map)}
 	for _, s := range m.Servers {
 		s.Options.Settings["zabra.migration.follow"] = "true"
 		s.Options.Settings["preAllocSize"] = "1024"
@@ -74,7 +79,17 @@ func (m move) replace(s *testbed.Server) {
 		check(m.t, s.Terminate(m.t.Context()))
 	}
 	s.Options.Kind = testbed.Zabra
+	m.replaced.Store(s.Addr, true)
 	launch(m.t, s)
+}
+
+// startRecorder checks every write, but only Zabra's reads. ZooKeeper's leader
+// answers its own clients' sync without asking anyone, even while it is cut off.
+func (m move) startRecorder() *recorder {
+	return startRecorderThatTrusts(m.t, m.Cluster, func(addr string) bool {
+		_, isZabra := m.replaced.Load(addr)
+		return isZabra
+	})
 }
 
 // addTrialObserver starts a Zabra that no other server's file lists.

@@ -17,7 +17,7 @@ func TestInteropLiveMove(t *testing.T) {
 	m := startMove(t, testbed.Options{Voters: *seatVoters})
 	m.fill()
 	release := m.holdLocks()
-	rec, load := startRecorder(t, m.Cluster), startWriteLoad(t, m.Servers...)
+	rec, load := m.startRecorder(), startWriteLoad(t, m.Servers...)
 	leader, followers := m.leader(), m.zooKeeperFollowers()
 	for i, s := range followers {
 		m.replace(s)
@@ -100,6 +100,12 @@ func TestInteropTrialObserverAndTheWayBack(t *testing.T) {
 	load.stopAndAudit(observer)
 	wantSameData(t, m.Servers...)
 	wantSeated(t, observer)
+
+	// Without the setting, a Zabra says what it has met.
+	seat.Kill()
+	seat.Options.Kind = testbed.Zabra
+	check(t, seat.Start())
+	awaitLog(t, seat, "ZooKeeper seems to run on a peer")
 }
 
 func glob(t *testing.T, parts ...string) []string {

@@ -44,6 +44,8 @@ func (m *Monitor) changeRules(c *call, change *ruleChange, order *audit.Order) (
 	switch _, refused := errors.AsType[statusError](err); {
 	case refused:
 		return nil, err
+	case errors.Is(err, replica.ErrSeated):
+		return nil, failure(http.StatusConflict, "%w", err)
 	case errors.Is(err, replica.ErrLevelTooLow):
 		return nil, failure(http.StatusConflict, "cannot ask the leader, server %d: %w", c.Leader, err)
 	case err != nil:

@@ -85,6 +85,7 @@ func TestPowerCutAtEveryStorageCallOfASeat(t *testing.T) {
 		if tellStory(r); r.left {
 			break
 		}
+		owed.check(r) // if the cut loses all that it can
 		r.disk.Crash()
 		owed.check(r)
 
