@@ -27,7 +27,7 @@ func zooKeeperAt(t *testing.T, dir string, zxid wire.Zxid) {
 	must(t, os.RemoveAll(filepath.Join(dir, apache.Subdirectory)))
 	contents := tree.New(tree.Options{Shards: 1})
 	contents.Apply(&tree.Txn{Zxid: zxid})
-	_, err := Export(contents, dir, "", nil)
+	_, err := Export(contents, dir, "", nil, nil)
 	must(t, err)
 }
 
