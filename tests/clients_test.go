@@ -221,3 +221,9 @@ func TestInteropZkCliReconfiguresUnderLoad(t *testing.T) {
 	rest[0].Kill()
 	load.finish(rest[1:]...)
 }
+
+func TestInteropKazooSurvivesAFullServer(t *testing.T) {
+	t.Parallel()
+	s := standalone(t, settings{"zabra.memoryLimit": "64MiB"})
+	startProgram(t, "", "/usr/bin/python3", "testdata/kazoo_full.py", s.Addr).wantOutput("refused", "kept its session")
+}

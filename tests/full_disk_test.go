@@ -142,14 +142,14 @@ func TestInteropRetentionRefusesWritesBeforeTheDiskFills(t *testing.T) {
 	bystander.do(ephemeral("/lock"), create("/big", ""), create("/old", ""))
 	leaver.do(ephemeral("/leaver"))
 	acked, err := overwriteBigNode(writer, 100, func() {})
-	if !errors.Is(err, wire.ErrQuotaExceeded) || acked < 40 {
+	if !errors.Is(err, wire.ErrSystem) || acked < 40 {
 		t.Fatalf("after %d writes: %v", acked, err)
 	}
 	awaitLog(t, leader, "autopurge.purgeInterval=0")
 
 	before := bystander.do(testbed.Sync(), exists("/lock")).Zxid
 	for range 100 {
-		writer.refused(wire.ErrQuotaExceeded, set("/big", ""))
+		writer.refused(wire.ErrSystem, set("/big", ""))
 	}
 	if after := bystander.do(testbed.Sync(), exists("/lock")).Zxid; after != before {
 		t.Errorf("refusals took the log from %v to %v", before, after)

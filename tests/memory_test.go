@@ -53,7 +53,7 @@ func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
 		results, err := writer.Pipeline(requests...)
 		check(t, err)
 		for _, r := range results {
-			if refused = errors.Is(r.Err(), wire.ErrQuotaExceeded); !refused {
+			if refused = errors.Is(r.Err(), wire.ErrSystem); !refused {
 				check(t, r.Err())
 				created++
 			}
@@ -67,7 +67,7 @@ func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
 	if metrics, err := leader.Word("mntr"); !strings.Contains(metrics, "zk_refusing_growth\t1\n") {
 		t.Errorf("mntr gives %v:\n%s", err, metrics)
 	}
-	bystander.refused(wire.ErrQuotaExceeded, set("/config", "a longer value"))
+	bystander.refused(wire.ErrSystem, set("/config", "a longer value"))
 	bystander.refused(wire.ErrNodeExists, create("/config", ""))
 	bystander.do(set("/config", "new value"), exists("/lock"))
 	connect(t, small).do(testbed.Request{Op: wire.OpCloseSession})
@@ -76,7 +76,7 @@ func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
 	// The same tree must fit when it is loaded from the files, and from the leader.
 	for _, wipe := range []bool{false, true} {
 		small.Kill()
-		writer.refused(wire.ErrQuotaExceeded, create("/meanwhile", data))
+		writer.refused(wire.ErrSystem, create("/meanwhile", data))
 		if wipe {
 			check(t, small.Wipe())
 		}

@@ -61,6 +61,7 @@ var outcomes = []struct {
 	{wire.ErrNoChildrenForEphemerals, exitFailure, "Ephemerals cannot have children: "},
 	{wire.ErrInvalidACL, exitFailure, "Acl is not valid : "},
 	{wire.ErrQuotaExceeded, exitFailure, "Quota has exceeded : "},
+	{wire.ErrSystem, exitFailure, "System error; a server's memory or disk may be full, see the leader's log : "},
 }
 
 type errorJSON struct {

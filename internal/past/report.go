@@ -30,7 +30,7 @@ var (
 		tree.Create: "create", tree.Delete: "delete", tree.SetData: "set the data of", tree.SetACL: "set the ACL of", tree.SetCreated: "raise the counter of",
 	}
 	verdictNames = map[wire.Code]string{
-		wire.ErrQuotaExceeded: "a quota, the disk or the memory is full", wire.ErrNoChildrenForEphemerals: HeldByEphemeral,
+		wire.ErrQuotaExceeded: "a quota is full", wire.ErrSystem: "the disk or the memory is full", wire.ErrNoChildrenForEphemerals: HeldByEphemeral,
 		wire.ErrNoNode: "it or its parent is missing", wire.ErrNotEmpty: "it has children",
 	}
 )

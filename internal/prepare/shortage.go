@@ -6,9 +6,9 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// ErrShortage answers a write for which there is no room. ZooKeeper's hard quotas
-// give the same code, and clients do not retry it.
-const ErrShortage = wire.ErrQuotaExceeded
+// ErrShortage answers a write for which there is no room. Every client knows this code,
+// and none retries it. QuotaExceeded would say more, but kazoo 2.8 stops at it and loses its session.
+const ErrShortage = wire.ErrSystem
 
 // Shortage says what the ensemble has run out of.
 type Shortage struct {
