@@ -3,8 +3,11 @@ package past
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -181,6 +184,19 @@ func TestYieldingFreesAllAndKeepsNoMore(t *testing.T) {
 	m.overwrite(30)
 	if m.snapshotAndPurge(); len(m.kept("")) > 0 {
 		t.Errorf("kept: %v", m.kept(""))
+	}
+}
+
+func TestPackingLetsGoOfASegmentThatHasYielded(t *testing.T) {
+	m := openMember(t, t.TempDir())
+	m.write(creation("/a"))
+	m.write(tree.Effect{Kind: tree.SetData, Path: "/a", Data: make([]byte, pieceSize)})
+	m.overwrite(30)
+	m.snapshotAndPurge()
+	p := newPacker(m.Keeper)
+	p.rest = func(context.Context, time.Duration) { m.Yield() }
+	if err := p.write(t.Context(), io.Discard, &m.kept(segmentFile)[0]); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("it has read on: %v", err)
 	}
 }
 

@@ -120,7 +120,8 @@ func (p *packer) write(ctx context.Context, out io.Writer, segment *file) error 
 		err := w.WritePiece(piece)
 		p.rest(ctx, time.Since(began))
 		piece, began = piece[:0], time.Now()
-		return errors.Join(err, ctx.Err())
+		_, gone := os.Stat(segment.path) // While it is open, its blocks cannot yield to a short disk.
+		return errors.Join(err, gone, ctx.Err())
 	})
 	if err == nil {
 		_, err = w.Finish(segment.end)
