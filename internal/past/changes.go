@@ -115,8 +115,10 @@ type listing struct {
 	Query
 	state *state
 	runs  map[wire.SessionID]*deleteRun
-	count int
-	found newest
+	// deleters are the sessions whose runs have deletions below a node.
+	deleters map[string][]wire.SessionID
+	count    int
+	found    newest
 }
 
 // Changes lists what happened to a path.
@@ -125,7 +127,7 @@ func (r *Reader) Changes(ctx context.Context, q Query) (*Changes, error) {
 		return nil, ErrDenied
 	}
 	return answer(ctx, r, r.keeper.asking, func() (*Changes, error) {
-		l := &listing{Reader: r, Query: q, runs: map[wire.SessionID]*deleteRun{}}
+		l := &listing{Reader: r, Query: q, runs: map[wire.SessionID]*deleteRun{}, deleters: map[string][]wire.SessionID{}}
 		for i := range r.spans {
 			if later := r.spans[i+1:]; q.Since != nil && len(later) > 0 && later[0].bases[0].precedes(*q.Since) {
 				continue
@@ -193,6 +195,9 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 		if shown && (e.Kind == tree.Delete || l.state.readable(e.Path, l.May)) && l.reachable(e.Path) {
 			c.path, c.client = strings.Clone(e.Path), clients[txn.Session]
 		}
+		if e.Kind == tree.Delete {
+			l.forestall(e.Path, txn.Session)
+		}
 		if asked := !prepare.EndsSession(txn.Op) && txn.Op != wire.OpDeleteContainer; e.Kind == tree.Delete && asked && !l.Open {
 			l.noteDelete(e.Path, c)
 		} else if l.endRun(txn.Session); c.path != "" {
@@ -233,8 +238,9 @@ func (l *listing) noteDelete(path string, c change) {
 	}
 	siblings := run.byParent[tree.Parent(path)]
 	if siblings == nil {
+		parent := strings.Clone(tree.Parent(path))
 		siblings = &deletions{first: c.first}
-		run.byParent[strings.Clone(tree.Parent(path))] = siblings
+		run.byParent[parent], l.deleters[parent] = siblings, append(l.deleters[parent], c.session)
 	}
 	siblings.first, siblings.nodes = min(siblings.first, c.first), siblings.nodes+1+c.descendants
 	if c.path != "" {
@@ -242,10 +248,24 @@ func (l *listing) noteDelete(path string, c change) {
 	}
 }
 
+// forestall releases what other sessions have deleted below a node that is now gone.
+func (l *listing) forestall(path string, by wire.SessionID) {
+	for _, session := range l.deleters[path] {
+		if run := l.runs[session]; session != by {
+			l.release(run.byParent[path])
+			delete(run.byParent, path)
+		}
+	}
+	delete(l.deleters, path)
+}
+
 func (l *listing) endRun(session wire.SessionID) {
 	if run := l.runs[session]; run != nil {
-		for _, siblings := range run.byParent {
+		for parent, siblings := range run.byParent {
 			l.release(siblings)
+			if l.deleters[parent] = slices.DeleteFunc(l.deleters[parent], func(s wire.SessionID) bool { return s == session }); len(l.deleters[parent]) == 0 {
+				delete(l.deleters, parent)
+			}
 		}
 		delete(l.runs, session)
 	}
