@@ -76,8 +76,36 @@ func (r *Reader) PlanUndo(ctx context.Context, u Undo) (*Plan, error) {
 			p.restore(p.at(u.Path), madeParent)
 		}
 		p.Steps = slices.Concat(p.Steps, p.removals, p.rootChanges)
-		return &p.Plan, nil
+		if u.Force && u.Reviewed != 0 {
+			err = p.spareLateACLs(ctx)
+		}
+		return &p.Plan, err
 	})
+}
+
+// spareLateACLs drops the steps on nodes whose ACL was set while the plan was made, which no Mzxid shows.
+func (p *planner) spareLateACLs(ctx context.Context) error {
+	if err := p.survey(ctx); err != nil {
+		return err
+	}
+	sp, late := &p.spans[len(p.spans)-1], map[string]bool{}
+	wants := func(e *tree.Effect) bool { return e.Kind == tree.SetACL && p.then.holds(e.Path) }
+	err := p.run(ctx, sp, scan{after: p.Now, through: sp.end, mark: moment.Moment{Zxid: sp.end}, wants: wants, visit: func(txn *tree.Txn) error {
+		for _, e := range txn.Effects {
+			late[strings.Clone(e.Path)] = true
+		}
+		return nil
+	}})
+	var spared string // A node's steps lie together.
+	p.Steps = slices.DeleteFunc(p.Steps, func(step prepare.Amendment) bool {
+		overwrites := late[step.Path] && step.Seen != prepare.Revision{}
+		if overwrites && step.Path != spared {
+			spared = step.Path
+			p.leave(spared, Meanwhile)
+		}
+		return overwrites
+	})
+	return err
 }
 
 // followCounters raises each counter to the most that it has been since, so that no name is given out twice.
