@@ -104,7 +104,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	source.bind(cmd)
 	cmd.Flags().StringVar(&at, "at", "", "a `moment` in a continuous backup: a zxid, an RFC 3339 time, or an age such as 10m")
 	cmd.Flags().Uint32Var(&epoch, "epoch", 0, "go on from this epoch, not from 65,536 above the backup's")
-	cmd.Flags().BoolVar(&force, "force", false, "delete any data that is there, except what is in quarantine")
+	cmd.Flags().BoolVar(&force, "force", false, "delete any data that is there, except the kept history and what is in quarantine")
 	return cmd
 }
 

@@ -85,6 +85,10 @@ func (s *backupSource) tree(ctx context.Context, a *app, at string) (t *tree.Tre
 		err = s.read(ctx, at, func(b *backup.Backup, at moment.Moment) (err error) {
 			t, err = b.Tree(ctx, at)
 			newest = b.Newest
+			// It cannot tell an ensemble that was idle from one that it no longer followed.
+			if end := b.Spans[len(b.Spans)-1].Through; err == nil && at.Time.After(end.Time) {
+				a.warnf("The backup has nothing after %v. If it was not running from then until %v, writes are missing.", end, at)
+			}
 			return err
 		})
 		return t, newest, err

@@ -235,6 +235,9 @@ func TestFollowerAndItsPlace(t *testing.T) {
 		}
 		return nil
 	}))
+	if _, notes := u.run("restore --at 0s --from "+place+" --data-dir "+t.TempDir(), exitOK); !strings.Contains(notes, "has nothing after") {
+		t.Errorf("of a moment after the backup has stopped, the notes are %q", notes)
+	}
 	f = follow()
 	f.catchUp()
 	u.mentions("inspect --from "+place, "no longer reaches back")
