@@ -94,6 +94,11 @@ func testDumpAndLoad(t *testing.T, kind testbed.Kind) {
 	other.piping(frozen).do("load" + otherAdmin + "- /frozen")
 	other.prints("getAcl /frozen", "'world,'anyone\n: r\n")
 	other.prints("get /frozen/child", "text")
+	// A load that fails below such a parent can be run again.
+	const half = "zabra dump 1\nnode /half\nacl world:anyone:r\ncheck off\nnode /half/child\nacl %s:anyone:r\ncheck off\nend 2"
+	other.piping(fmt.Sprintf(half, "unknown")).fails("load"+otherAdmin+"-", exitFailure, "incomplete")
+	other.piping(fmt.Sprintf(half, "world")).mentions("load"+otherAdmin+"-", "Created 1 nodes, changed 1")
+	other.prints("getAcl /half", "'world,'anyone\n: r\n")
 	if kind == testbed.Zabra {
 		other.piping(frozen).fails("load"+admin+"- /again", exitFailure, "not of the ensemble")
 	}

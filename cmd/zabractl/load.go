@@ -43,6 +43,8 @@ type loading struct {
 	finalACLs []client.Op
 }
 
+const lentPerms = wire.PermCreate | wire.PermRead | wire.PermAdmin
+
 type counter struct {
 	path  string
 	least int32
@@ -115,8 +117,12 @@ func (l *loading) run(ctx context.Context) (err error) {
 		return err
 	}
 	if !l.dryRun {
-		if err := cmp.Or(l.pass(ctx, "loaded", l.write), l.setFinalACLs(ctx)); err != nil {
-			return fmt.Errorf("%w; the load is incomplete, and can be run again", err)
+		if err = l.pass(ctx, "loaded", l.write); err == nil { // Or a parent could be closed to the next run.
+			err = l.setFinalACLs(ctx)
+		}
+		if err != nil {
+			l.warnf("The load is incomplete. Run it again: until then, the parents that it made may have an ACL entry for you.")
+			return err
 		}
 		if err := l.raiseCounters(ctx); err != nil {
 			return fmt.Errorf("the nodes are loaded, but not their sequence counters: %w", err)
@@ -223,7 +229,7 @@ func (l *loading) checkServer(ctx context.Context) error {
 		}
 		l.lent = client.ACL{Scheme: "ip", ID: id.User}
 	}
-	l.lent.Perms = wire.PermCreate | wire.PermRead | wire.PermAdmin
+	l.lent.Perms = lentPerms
 	return nil
 }
 
@@ -263,7 +269,7 @@ func (l *loading) compareExisting(n *dump.Node, o *observed) error {
 		return o.err
 	case o.stat.EphemeralOwner != 0:
 		return fmt.Errorf("%w: %s is ephemeral there; nothing was changed", client.ErrNodeExists, n.Path)
-	case (c.data || c.acl) && !l.force && !l.dryRun:
+	case (c.data || c.acl && !isLent(o, n)) && !l.force && !l.dryRun:
 		return fmt.Errorf("%w: %s has other data or another ACL; nothing was changed. --dry-run lists all such, and --force replaces them", client.ErrNodeExists, n.Path)
 	}
 	if c.data {
@@ -273,6 +279,13 @@ func (l *loading) compareExisting(n *dump.Node, o *observed) error {
 		l.announce("setAcl", n.Path)
 	}
 	return nil
+}
+
+// isLent reports whether a node's ACL is still the one with which an incomplete load has made it.
+func isLent(o *observed, n *dump.Node) bool {
+	own := min(len(n.ACL), len(o.acl))
+	return o.stat.Aversion == 0 && slices.Equal(o.acl[:own], n.ACL) &&
+		!slices.ContainsFunc(o.acl[own:], func(entry client.ACL) bool { return entry.Perms != lentPerms })
 }
 
 func (l *loading) announce(action, node string) {
@@ -295,19 +308,13 @@ func (l *loading) write(ctx context.Context, nodes []*dump.Node) error {
 			l.finalACLs = append(l.finalACLs, client.SetACLOp{Path: n.Path, ACL: n.ACL, Version: c.aversion})
 		}
 	}
-	return l.sendAll(ctx, ops, func(op client.Op, err error) error {
-		// A node that another has made meanwhile is not ours to give an ACL.
-		if create, ok := op.(client.CreateOp); ok && errors.Is(err, client.ErrNodeExists) {
-			l.finalACLs = slices.DeleteFunc(l.finalACLs, func(final client.Op) bool { return final.(client.SetACLOp).Path == create.Path })
-		}
-		return err
-	})
+	return l.sendAll(ctx, ops, func(err error) error { return err })
 }
 
 // sendAll goes on after a refusal, and returns the first error that judge lets stand.
-func (l *loading) sendAll(ctx context.Context, ops []client.Op, judge func(client.Op, error) error) (failure error) {
-	_ = pipeline(ctx, l.c, ops, func(op client.Op) client.Op { return op }, func(op client.Op, r client.Result) error {
-		if failure = cmp.Or(failure, judge(op, r.Err)); l.c.State() == client.StateDisconnected {
+func (l *loading) sendAll(ctx context.Context, ops []client.Op, judge func(error) error) (failure error) {
+	_ = pipeline(ctx, l.c, ops, func(op client.Op) client.Op { return op }, func(_ client.Op, r client.Result) error {
+		if failure = cmp.Or(failure, judge(r.Err)); l.c.State() == client.StateDisconnected {
 			return r.Err
 		}
 		return nil
@@ -328,9 +335,9 @@ func (l *loading) createOp(n *dump.Node) client.CreateOp {
 	return op
 }
 
-// setFinalACLs runs also after a failure or an interrupt, so that no lent right stays.
+// setFinalACLs goes on after an interrupt, so that no lent right stays.
 func (l *loading) setFinalACLs(ctx context.Context) error {
-	return l.sendAll(context.WithoutCancel(ctx), l.finalACLs, func(_ client.Op, err error) error { return unlessMissing(err) })
+	return l.sendAll(context.WithoutCancel(ctx), l.finalACLs, unlessMissing)
 }
 
 func (l *loading) raiseCounters(ctx context.Context) error {
