@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -29,6 +30,12 @@ type adminServer struct {
 func (s *adminServer) bind(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&s.url, "admin", "", "a member's admin port, as `[https://]host:port[/commands]`; by default 8080 on the first of --server")
 	return cmd
+}
+
+// serverPath adds the chroot, of which the admin port knows nothing.
+func (s *settings) serverPath(node string) string {
+	_, chroot, _ := strings.Cut(s.server, "/")
+	return path.Join("/", strings.TrimSpace(chroot), node)
 }
 
 func (s *adminServer) commandURL(command string) string {
@@ -70,6 +77,11 @@ func (s *adminServer) report(ctx context.Context, method, command string, query 
 	} else if err != nil {
 		return err
 	}
+	return decodeAnswer(response, into)
+}
+
+// decodeAnswer closes the body.
+func decodeAnswer(response *http.Response, into any) error {
 	defer response.Body.Close()
 	answer, err := readAnswer(response)
 	if err == nil && json.Unmarshal(answer, into) != nil {

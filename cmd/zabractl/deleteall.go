@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,8 +27,7 @@ func (a *app) deleteAllCommand() *cobra.Command {
 				return usagef("the root cannot be deleted; name its children one by one")
 			}
 			// The server would refuse only the last step, when every quota has gone.
-			_, chroot, _ := strings.Cut(a.settings.server, "/")
-			if whole := path.Join("/", strings.TrimSpace(chroot), args[0]); tree.IsReserved(whole) {
+			if whole := a.settings.serverPath(args[0]); tree.IsReserved(whole) {
 				return usagef("%s belongs to the server, and cannot be deleted; delquota removes a quota", whole)
 			}
 			meter := progress{to: a.errOut, silent: a.settings.json}

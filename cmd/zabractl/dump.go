@@ -37,12 +37,6 @@ func (s *sideChannel) bind(cmd *cobra.Command, lost string) {
 	cmd.MarkFlagsMutuallyExclusive("admin", "no-admin")
 }
 
-// serverPath adds the chroot, of which the admin port knows nothing.
-func (s *sideChannel) serverPath(node string) string {
-	_, chroot, _ := strings.Cut(s.app.settings.server, "/")
-	return path.Join("/", strings.TrimSpace(chroot), node)
-}
-
 func isSystemPath(serverPath string) bool {
 	return strings.HasPrefix(serverPath+"/", tree.SystemPath+"/")
 }
@@ -58,12 +52,7 @@ func (s *sideChannel) post(ctx context.Context, command string, question, answer
 	if err != nil {
 		return 0, err
 	}
-	defer response.Body.Close()
-	text, err := readAnswer(response)
-	if err == nil && json.Unmarshal(text, answer) != nil {
-		err = fmt.Errorf("%s is not Zabra's admin port", response.Request.URL.Host)
-	}
-	return response.StatusCode, err
+	return response.StatusCode, decodeAnswer(response, answer)
 }
 
 type nodeKinds struct {
@@ -137,7 +126,7 @@ func (d *dumping) run(ctx context.Context, top string, out io.Writer) error {
 	}
 	if _, stat, err := d.c.Get(ctx, top); err != nil {
 		return err
-	} else if stat.EphemeralOwner != 0 || isSystemPath(d.admin.serverPath(top)) {
+	} else if stat.EphemeralOwner != 0 || isSystemPath(d.settings.serverPath(top)) {
 		return fmt.Errorf("%s is ephemeral or the server's own, and a dump holds neither", top)
 	}
 	if err := d.visit(ctx, []string{top}); err != nil {
@@ -194,14 +183,14 @@ func (d *dumping) add(ctx context.Context, node string, o *observed) error {
 	for i, name := range o.children {
 		o.children[i] = path.Join(node, name)
 	}
-	return d.visit(ctx, slices.DeleteFunc(o.children, func(child string) bool { return isSystemPath(d.admin.serverPath(child)) }))
+	return d.visit(ctx, slices.DeleteFunc(o.children, func(child string) bool { return isSystemPath(d.settings.serverPath(child)) }))
 }
 
 func (d *dumping) flush(ctx context.Context) (err error) {
 	var paths []string
 	var kinds nodeKinds
 	for _, n := range d.pending {
-		paths = append(paths, d.admin.serverPath(n.Path))
+		paths = append(paths, d.settings.serverPath(n.Path))
 	}
 	if !d.admin.off {
 		if kinds, err = d.admin.kinds(ctx, d.c, d.latest, paths); err == nil && len(kinds.Closed) > 0 {

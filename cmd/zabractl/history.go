@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -26,14 +24,10 @@ type pastServer struct{ adminServer }
 
 func (a *app) pastServer() *pastServer { return &pastServer{adminServer{app: a}} }
 
-func (s *pastServer) chroot() string {
-	_, chroot, _ := strings.Cut(s.app.settings.server, "/")
-	return path.Join("/", strings.TrimSpace(chroot))
-}
-
 // local keeps the path of an ancestor of the chroot as it is.
 func (s *pastServer) local(whole string) string {
-	if rest, inside := strings.CutPrefix(whole, s.chroot()); inside && s.chroot() != "/" {
+	chroot := s.app.settings.serverPath("/")
+	if rest, inside := strings.CutPrefix(whole, chroot); inside && chroot != "/" {
 		return cmp.Or(rest, "/")
 	}
 	return whole
@@ -44,17 +38,12 @@ func (s *pastServer) ask(ctx context.Context, method, command, node string, quer
 	if !wire.ValidPath(node) {
 		return usagef("%q is not a path", node)
 	}
-	query.Set("path", path.Join(s.chroot(), node))
+	query.Set("path", s.app.settings.serverPath(node))
 	response, err := s.send(ctx, method, command+"?"+query.Encode())
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	answer, err := readAnswer(response)
-	if err == nil && json.Unmarshal(answer, into) != nil {
-		return fmt.Errorf("%s is not Zabra's admin port; see --admin", response.Request.URL.Host)
-	}
-	return err
+	return decodeAnswer(response, into)
 }
 
 // alsoAt gives a command the flag --at, with which it runs then in its place.

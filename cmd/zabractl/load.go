@@ -172,7 +172,7 @@ func (l *loading) pass(ctx context.Context, stage string, use func(context.Conte
 func (l *loading) check(_ context.Context, nodes []*dump.Node) error {
 	const requestOverhead = 128
 	for _, n := range nodes {
-		serverPath := l.admin.serverPath(n.Path)
+		serverPath := l.settings.serverPath(n.Path)
 		switch {
 		case n.Masked():
 			return fmt.Errorf("the ACL of %s has a hidden password hash, which would lock its owner out; dump it with the admin permission, or put the hash in", n.Path)
@@ -357,7 +357,7 @@ func (l *loading) raiseCounters(ctx context.Context) error {
 	for some := range slices.Chunk(low, window) {
 		least := map[string]int32{}
 		for _, c := range some {
-			if least[l.admin.serverPath(c.path)] = c.least; l.admin.off {
+			if least[l.settings.serverPath(c.path)] = c.least; l.admin.off {
 				l.warnf("The sequence counter of %s cannot be raised to %d on the client port: sequential names may repeat there.", c.path, c.least)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabra/zabra/internal/moment"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -74,7 +75,7 @@ type Point struct {
 }
 
 func (p Point) String() string {
-	return p.Time.Format("2006-01-02T15:04:05.000Z07:00") + " (zxid " + p.Zxid.String() + ")"
+	return moment.Moment{Time: p.Time}.String() + " (zxid " + p.Zxid.String() + ")"
 }
 
 // Span is a snapshot and the unbroken log after it. Every state in it can be restored.
