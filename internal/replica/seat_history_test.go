@@ -26,7 +26,7 @@ type obligations struct {
 func (o *obligations) note(r *seatRig, p quorum.Packet) {
 	switch {
 	case p.Type == quorum.AckEpoch:
-		o.promised = r.core.log.State().AcceptedEpoch
+		o.promised = r.asked
 	case p.Type == quorum.Ack && p.Zxid.Counter() == 0:
 		o.adopted = p.Zxid.Epoch()
 	case p.Type == quorum.Ack:

@@ -68,6 +68,7 @@ type seatRig struct {
 	now  time.Time
 
 	link      quorum.Link // 0 after a hang-up
+	asked     wire.Epoch  // by the last leader
 	sent      []quorum.Packet
 	notified  map[wire.ServerID][]quorum.Notification
 	answered  []tree.Txn
@@ -176,6 +177,7 @@ func settled(state quorum.State, epoch int) quorum.Notification {
 
 // promise goes as far as ACKEPOCH.
 func (r *seatRig) promise(epoch int) {
+	r.asked = wire.Epoch(epoch)
 	r.wait(time.Second)
 	r.hear(3, settled(quorum.Leading, epoch))
 	r.receive(quorum.Packet{Type: quorum.LeaderInfo, Zxid: zxid(epoch, 0)})
