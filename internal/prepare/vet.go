@@ -12,6 +12,9 @@ func Vet(op wire.Op, body []byte) (withStat []bool, code wire.Code) {
 		return nil, wire.ErrReconfigDisabled
 	}
 	steps, code := decodeSteps(make([]step, 0, 1), op, body)
+	if code == wire.OK && op == wire.OpCreateTTL && !steps[0].mode.HasTTL() {
+		return nil, wire.ErrBadArguments // With a negative TTL, ZooKeeper logs what no server can apply.
+	}
 	for i := range steps {
 		withStat = append(withStat, isCreate(steps[i].op) && steps[i].op != wire.OpCreate)
 	}

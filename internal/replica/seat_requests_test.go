@@ -58,6 +58,15 @@ func TestSeatForwardsNoRequestThatCouldBreakTheLeader(t *testing.T) {
 	})
 }
 
+// ZooKeeper's leader would propose this, and no server could apply it.
+func TestSeatRefusesALifetimeThatItsModeLacks(t *testing.T) {
+	r := seatWithAClient(t)
+	node := wire.AppendACLs(wire.AppendBuffer(wire.AppendString(nil, "/a"), nil), []wire.ACL{{Perms: wire.PermAll, Scheme: "world", ID: "anyone"}})
+	r.submit(7, 1, wire.OpCreateTTL, wire.AppendInt64(wire.AppendInt32(node, wire.ModePersistent), int64(-1)))
+	r.want("requests", len(r.sent), 0)
+	r.want("answers", r.answered, []tree.Txn{{Session: resumed, Conn: 7, Seq: 1, Op: wire.OpCreateTTL, Code: wire.ErrBadArguments}})
+}
+
 func TestSeatLetsOneConnectionWriteForASession(t *testing.T) {
 	r := seatWithAClient(t)
 	r.submit(8, 0, prepare.OpResumeSession, prepare.ResumeBody(time.Second, make([]byte, wire.PasswordSize)))
