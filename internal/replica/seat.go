@@ -46,7 +46,7 @@ func (c *Core) takeSeat(recovered *store.Recovered, random *rand.Rand) (err erro
 		return nil
 	}
 	c.herald, err = seat.New(seat.Config{
-		ID: o.ID, Members: o.Members, State: state, Seed: random.Uint64(),
+		ID: o.ID, Members: o.Members, State: state, Seed: random.Uint64(), ForceVote: o.ForceVote,
 		InitTimeout: o.InitTimeout, SyncTimeout: o.SyncTimeout, Logger: c.logger,
 	}, seat.History{Tree: recovered.Tree, Tail: recovered.Tail}, seatHost{c}, o.Migration.Links, c.env.Now())
 	if seat.HasLeft(state) {

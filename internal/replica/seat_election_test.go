@@ -59,6 +59,21 @@ func TestSeatWithoutDataHasNoVote(t *testing.T) {
 	r.want("left, repairing", []bool{r.left, r.core.Status().Repairing}, []bool{true, true})
 }
 
+// One transaction can misfit on every seat, and ZooKeeper's leader then has no quorum to repair them with.
+func TestForceVoteLetsDistrustedSeatsCutOver(t *testing.T) {
+	r := newSeat(t, 1, firstHistory[:3])
+	r.join(1, diff(), nil, 0)
+	r.receive(proposal(zxid(1, 4), 1, 1, wire.OpDelete, wire.AppendString(nil, "/missing")), commit(zxid(1, 4)))
+	for _, r.forceVote = range []bool{false, true} {
+		r.disk.Crash()
+		r.boot()
+		r.wait(time.Minute)
+		r.hear(2, fromSeat(r, quorum.MayVote|quorum.Leaderless))
+		r.want("it has left", r.left, r.forceVote)
+	}
+	r.want("condition, log", []any{r.core.Status().Condition, r.core.log.Last()}, []any{"forced", zxid(1, 4)})
+}
+
 func TestSeatVouchesForItsLeader(t *testing.T) {
 	r := newSeat(t, 1, firstHistory)
 	r.join(2, diff(), nil, 0)

@@ -74,6 +74,7 @@ type seatRig struct {
 	answered  []tree.Txn
 	dismissed int
 	left      bool
+	forceVote bool
 	// onSend sees each packet at the moment when it leaves.
 	onSend func(quorum.Packet)
 }
@@ -124,7 +125,7 @@ func (r *seatRig) boot() {
 	r.must(err)
 	r.recorder, r.notified, r.link, r.left = &recorder{}, map[wire.ServerID][]quorum.Notification{}, 0, false
 	migration := &Migration{Links: r, Founded: func(wire.ServerID) bool { return false }, Left: func() { r.left = true }}
-	r.core, err = NewCore(Options{ID: 1, Members: members, Clients: r, Store: r.storeOptions(), Migration: migration}, Env{Now: func() time.Time { return r.now }})
+	r.core, err = NewCore(Options{ID: 1, Members: members, Clients: r, Store: r.storeOptions(), Migration: migration, ForceVote: r.forceVote}, Env{Now: func() time.Time { return r.now }})
 	r.must(err)
 	r.core.herald.PeerUp(2)
 	r.core.herald.PeerUp(3)

@@ -65,6 +65,8 @@ type Config struct {
 	Members member.Config
 	State   zab.State
 	Seed    uint64 // random, and different at each start
+	// ForceVote is an operator's word that a damaged history is the best that is left.
+	ForceVote bool
 	// InitTimeout bounds the wait after a torn end of the log. SyncTimeout bounds a leader's silence, and a flush.
 	InitTimeout, SyncTimeout time.Duration
 	Logger                   *slog.Logger
@@ -172,7 +174,10 @@ func (s *Seat) intact() bool {
 	return s.hasData() && !inDoubt
 }
 
-func (s *Seat) mayVote() bool { return s.isVoter() && s.intact() && s.estranged == nil && !s.retired }
+func (s *Seat) mayVote() bool {
+	trusted := s.intact() || s.config.ForceVote && s.history.last != 0
+	return s.isVoter() && trusted && s.estranged == nil && !s.retired
+}
 
 // Tick tells the time.
 func (s *Seat) Tick(now time.Time) {
