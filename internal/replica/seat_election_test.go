@@ -149,3 +149,17 @@ func TestSeatRefusesWhatNeedsALeaderOfZabras(t *testing.T) {
 		}
 	}
 }
+
+// A looking ZooKeeper calls its peers again only when it has heard nothing for a while.
+func TestSeatLeavesALookingServerSilenceToTryAgainIn(t *testing.T) {
+	r, looking := newSeat(t, 1, firstHistory), quorum.Notification{Vote: quorum.Vote{Leader: 2}, Round: 1, Members: seatVoters}
+	var longest time.Duration
+	for last, end := r.now, r.now.Add(30*time.Second); r.now.Before(end); {
+		r.notified[2] = nil
+		if r.wait(TickInterval); len(r.notified[2]) > 0 {
+			longest, last = max(longest, r.now.Sub(last)), r.now
+			r.hear(2, looking)
+		}
+	}
+	r.want("a silence of five seconds", longest > 5*time.Second, true)
+}

@@ -21,6 +21,8 @@ const (
 	askInterval = 400 * time.Millisecond
 	// askAfterSupport is when a candidate that has its quorum will have become the leader.
 	askAfterSupport = 300 * time.Millisecond
+	// maxQuiet exceeds the longest silence that ZooKeeper needs before it repeats its vote.
+	maxQuiet = 70 * time.Second
 	// seatSilence is how long another seat's last word counts. Each speaks every askInterval.
 	seatSilence = 3 * time.Second
 	// firstLook is how long a seat looks for a leader before it says that there is none.
@@ -50,6 +52,9 @@ type peer struct {
 	// fresh says that the seat has not yet acted on what it said.
 	fresh bool
 	askAt time.Time
+	// quiet lengthens the wait while it goes on looking. It calls the others
+	// again only after a silence, which doubles, and any notification breaks that.
+	quiet time.Duration
 }
 
 func (p *peer) isSeat() bool      { return p.said.Mark.Has(quorum.IsSeat) }
@@ -112,6 +117,9 @@ func (s *Seat) Notified(from wire.ServerID, n quorum.Notification) {
 	if n.Mark.Has(quorum.IsSeat) && !p.isSeat() {
 		p.askAt = s.now
 	}
+	if n != p.said && p.quiet > 0 {
+		p.quiet, p.askAt = 0, s.now.Add(askInterval)
+	}
 	p.said, p.heard, p.fresh = n, s.now, true
 }
 
@@ -125,7 +133,7 @@ func (e *election) loseLeader(now time.Time, wasUpToDate bool) {
 		if p.said.State != quorum.Looking {
 			p.fresh = false
 		}
-		p.askAt = now
+		p.askAt, p.quiet = now, 0
 	}
 }
 
@@ -225,7 +233,7 @@ func (s *Seat) support() {
 	}
 	for _, p := range s.election.order {
 		if p.fresh && p.isZooKeeper() && p.said.State == quorum.Looking && p.said.Vote == best {
-			p.fresh, p.askAt = false, s.now.Add(askAfterSupport)
+			p.fresh, p.askAt = false, s.now.Add(askAfterSupport+p.quiet)
 			s.links.Notify(p.id, quorum.Notification{State: quorum.Looking, Vote: best, Round: p.said.Round, Mark: s.mark()})
 		}
 	}
@@ -269,14 +277,17 @@ func (s *Seat) speak() {
 		case own.State == quorum.Following && p.fresh && unsettled:
 			// A restarted server joins its leader only on the word of a quorum.
 			p.fresh = false
-			s.tell(p, own)
+			s.links.Notify(p.id, own)
 		case due && (p.heard.IsZero() || s.voters.Has(p.id) && (s.phase == looking || unsettled)):
 			s.tell(p, quorum.Notification{State: quorum.Looking, Vote: question, Mark: own.Mark})
+			if p.isZooKeeper() && unsettled {
+				p.quiet = min(p.quiet+p.quiet/2+askInterval/4, maxQuiet)
+			}
 		}
 	}
 }
 
 func (s *Seat) tell(p *peer, n quorum.Notification) {
-	p.askAt = s.now.Add(askInterval)
+	p.askAt = s.now.Add(askInterval + p.quiet)
 	s.links.Notify(p.id, n)
 }
