@@ -40,7 +40,6 @@ type abuser struct {
 	*trial
 	victim  *contender
 	session *raw.Session
-	root    string // A node of its own.
 	// began tells that the preparations are over, and starts the bystander and the clock.
 	began  func()
 	others []io.Closer
@@ -77,16 +76,13 @@ func (t *trial) suffer(c, view *contender, harm abuse) error {
 	if err != nil {
 		return err
 	}
-	a := &abuser{trial: t, victim: view, session: sessions[0], root: fmt.Sprint("/abuse", time.Now().UnixNano(), strings.Repeat("x", 175))}
+	a := &abuser{trial: t, victim: view, session: sessions[0]}
 	defer func() {
 		for _, other := range a.others {
 			other.Close()
 		}
 		raw.EndAll(sessions)
 	}()
-	if _, err := a.session.Call(raw.Request{Op: wire.OpCreate, Path: a.root}); err != nil {
-		return err
-	}
 
 	ctx, stop := context.WithCancel(t.ctx)
 	defer stop()
@@ -120,13 +116,19 @@ func (t *trial) suffer(c, view *contender, harm abuse) error {
 // withoutEnd is more requests than any server answers in a round.
 const withoutEnd = 1 << 30
 
-func (a *abuser) write(size int) raw.Request {
-	return raw.Request{Op: wire.OpSetData, Path: a.root, Data: load.AppendValue(nil, size, 0, 1)}
+// ownNode creates one with a path of 200 bytes, and returns a write to it.
+func (a *abuser) ownNode(size int) (raw.Request, error) {
+	path := fmt.Sprint("/abuse", time.Now().UnixNano(), strings.Repeat("x", 175))
+	_, err := a.session.Call(raw.Request{Op: wire.OpCreate, Path: path})
+	return raw.Request{Op: wire.OpSetData, Path: path, Data: load.AppendValue(nil, size, 0, 1)}, err
 }
 
 func overwrite(size int) func(context.Context, *abuser) error {
 	return func(ctx context.Context, a *abuser) error {
-		request := a.write(size)
+		request, err := a.ownNode(size)
+		if err != nil {
+			return err
+		}
 		a.began()
 		return a.pour(ctx, a.session, torrent{request: request, count: withoutEnd})
 	}
@@ -145,10 +147,13 @@ func (a *abuser) accomplices(count int, first raw.Request) ([]*raw.Session, erro
 }
 
 func writeUnderDeafWatchers(ctx context.Context, a *abuser) error {
-	if _, err := a.accomplices(50, raw.Request{Op: wire.OpAddWatch, Path: a.root}); err != nil {
+	request, err := a.ownNode(valueSize)
+	if err != nil {
 		return err
 	}
-	request := a.write(valueSize)
+	if _, err := a.accomplices(50, raw.Request{Op: wire.OpAddWatch, Path: request.Path}); err != nil {
+		return err
+	}
 	a.began()
 	return a.session.Pipeline(ctx, scaled(a.trial, 120_000), func(int) raw.Request { return request }, nil)
 }
@@ -232,7 +237,11 @@ func leakConnections(ctx context.Context, a *abuser) error {
 }
 
 func createWithoutEnd(ctx context.Context, a *abuser) error {
-	request := raw.Request{Op: wire.OpCreate, Path: a.root + "/", Mode: wire.ModeSequential, Data: load.AppendValue(nil, 1<<10, 0, 1)}
+	request, err := a.ownNode(1 << 10)
+	if err != nil {
+		return err
+	}
+	request.Op, request.Path, request.Mode = wire.OpCreate, request.Path+"/", wire.ModeSequential
 	a.began()
 	return a.session.Pipeline(ctx, withoutEnd, func(int) raw.Request { return request }, func(int, *raw.Reply) error { return nil })
 }
