@@ -121,6 +121,34 @@ func TestCutOverNeedsAQuorumOfLeaderlessSeats(t *testing.T) {
 	}
 }
 
+func TestSeatLeavesOnAVotersWordAndSaysSoOnceItIsDurable(t *testing.T) {
+	r := newSeat(t, 1, firstHistory)
+	r.join(1, diff(), nil, 0)
+	r.core.herald.PeerUp(9)
+	r.hear(9, fromSeat(r, quorum.HasLeft))
+	r.want("it has left after an observer", r.left, false)
+
+	saysSo := func() bool { return r.notified[2][len(r.notified[2])-1].Mark.Has(quorum.HasLeft) }
+	r.core.herald.Notified(2, fromSeat(r, quorum.HasLeft))
+	r.core.herald.Advance()
+	r.want("it says so before the disk has run", saysSo(), false)
+	r.run()
+	r.want("it says so", saysSo(), true)
+}
+
+func TestSeatWithATornEndVotesOnlyAfterAWait(t *testing.T) {
+	r, vote := newSeat(t, 1, firstHistory), quorum.Vote{Leader: 2, Epoch: 1, Zxid: zxid(1, 8)}
+	torn := r.core.log.State()
+	torn.Doubtful = true
+	r.core.log.BeginSave(torn, func() {})
+	r.run()
+	r.disk.Crash()
+	r.boot()
+	r.want("its support", r.supports(vote), false)
+	r.wait(time.Minute)
+	r.want("its support", r.supports(vote), true)
+}
+
 func TestSeatsThatStartTogetherLookForTheLeaderFirst(t *testing.T) {
 	r := newSeat(t, 1, firstHistory)
 	r.run()

@@ -134,6 +134,30 @@ func TestSeatCopiesTheTreeIfItHasAppliedWhatIsGone(t *testing.T) {
 	r.want("the tree", heldBy(r.tree), secondHistory)
 }
 
+func TestSeatJoinsNoHistoryAtAPlaceThatItLacks(t *testing.T) {
+	r := newSeat(t, 1, firstHistory[:3])
+	r.join(1, diff(), nil, 0)
+	r.breakLink()
+	r.promise(3)
+	r.offer(3, diff(), zxids(3, 1), 1)
+	r.breakLink()
+	r.join(4, trunc(zxid(2, 2)), zxids(4, 1), 0)
+	r.want("the link", r.link, 0)
+	r.promise(4)
+	r.want("the position", r.sentOf(quorum.AckEpoch), []wire.Zxid{-1})
+}
+
+func TestSeatAdoptsNoOpenReconfig(t *testing.T) {
+	r := newSeat(t, 1, firstHistory[:3])
+	r.promise(1)
+	r.receive(diff(), reconfig(zxid(1, 4)), quorum.Packet{Type: quorum.NewLeader, Zxid: zxid(1, 0), Data: []byte(seatVoters)})
+	r.want("link, acknowledgements, log", []any{r.link, len(r.sentOf(quorum.Ack)), r.core.log.Last()}, []any{0, 0, zxid(1, 3)})
+}
+
+func reconfig(z wire.Zxid) quorum.Packet {
+	return proposal(z, 1, 1, wire.OpReconfig, wire.AppendInt32(wire.AppendString(wire.AppendString(nil, "/zookeeper/config"), ""), int32(-1)))
+}
+
 func TestSeatKeepsWhatItsOwnLeaderProposed(t *testing.T) {
 	r := newSeat(t, 1, firstHistory[:3])
 	r.join(1, diff(), firstHistory[3:5], 2)
@@ -230,7 +254,7 @@ func TestGarbageFromZooKeeperEndsOnlyItsLink(t *testing.T) {
 		"a short transaction":   cutShort,
 		"an unknown operation":  proposal(next, 1, 1, 99, nil),
 		"an invalid path":       proposal(next, 1, 1, wire.OpCreate, creation("no slash", false)),
-		"a reconfig":            proposal(next, 1, 1, wire.OpReconfig, wire.AppendInt32(wire.AppendString(wire.AppendString(nil, "/zookeeper/config"), ""), int32(-1))),
+		"a reconfig":            reconfig(next),
 		"a commit of nothing":   commit(next),
 		"a late TRUNC":          trunc(zxid(1, 1)),
 		"a stray revalidation":  {Type: quorum.Revalidate, Data: make([]byte, 9)},
