@@ -11,7 +11,7 @@ func TestOnlyAWholeAndFairRunIsPublished(t *testing.T) {
 		"":           true,
 		"--round 5s": true,
 		"reads":      false,
-		"standalone ensemble network size scaling settings soak": true,
+		"standalone ensemble network size scaling settings history soak": true,
 		"--server bin/zabra":        true,
 		"--quick":                   false,
 		"--only Zabra":              false,

@@ -114,7 +114,7 @@ func All() []Scenario {
 			{Name: "persistence", run: persistence, who: zabraOnly, About: "Settings changed from their defaults, on one server with 100,000 nodes. Rounds are half as long as usual."},
 		}),
 		part("history", nil, []Scenario{
-			{Name: "history-cost", run: costOfHistory, who: zabraOnly, About: "One server with history kept, as by default, beside one without. Except for small writes, rounds are a quarter as long as usual."},
+			{Name: "history-cost", run: costOfHistory, who: zabraOnly, About: "One server with history kept, as by default, beside one without. Small writes and reads have four times the usual rounds. Except for small writes, rounds are a quarter as long as usual."},
 			{Name: "history-query", run: historyQuery, who: zabraOnly, lasts: 3 * time.Minute, About: "The changes of one path, and the node as it was halfway, after ten million small writes to one server."},
 			{Name: "undo", run: undoDelete, who: zabraOnly, About: "A subtree of 100,000 nodes is deleted on one server, found in the history of `/`, and put back, with the plan made twice as `zabractl undo` has it. A bystander sends 1,000 requests a second, with 10% writes."},
 		}),

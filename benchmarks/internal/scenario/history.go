@@ -29,9 +29,12 @@ func costOfHistory(t *trial) {
 	t.each(contenders, func(c *contender) error {
 		return t.prepare(c, &stage{options: options[c.Variant], nodes: usualNodes, warmUp: standalone.warmUp})
 	})
-	t.alternate(contenders, func(c *contender) error {
-		return errors.Join(t.rate(c, pipelinedWrites, shape(16, 64, 100), t.Round), t.rate(c, pipelinedReads, shape(16, 64, 0), t.Round/4))
-	})
+	for range 4 { // The difference is smaller than that between two rounds.
+		t.alternate(contenders, func(c *contender) error {
+			return errors.Join(t.rate(c, pipelinedWrites, shape(16, 64, 100), t.Round), t.rate(c, pipelinedReads, shape(16, 64, 0), t.Round/4))
+		})
+		slices.Reverse(contenders)
+	}
 	large := t.plantAll(contenders, largeValues)
 	t.alternate(contenders, func(c *contender) error {
 		return t.rate(large[c], perSecond("writes of 10 KiB, 16 × 16"), shape(16, 16, 100), t.Round/4)

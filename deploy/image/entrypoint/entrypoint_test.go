@@ -66,8 +66,13 @@ func settingsOf(t *testing.T, lines []string) (settings []string) {
 		File: write(t, filepath.Join(dir, "zoo.cfg"), lines...), Settings: map[string]string{"dataDir": dir},
 		Properties: map[string]string{"java.security.auth.login.config": bitnamiJAAS},
 	})
-	if err != nil || len(loaded.Warnings) > 0 {
-		t.Fatalf("%v, %+v", err, loaded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, warning := range loaded.Warnings {
+		if !strings.Contains(warning, "maxCnxns") { // It is for two ports together, as that warning says.
+			t.Errorf("the server warns: %s", warning)
+		}
 	}
 	for _, s := range loaded.Effective {
 		settings = append(settings, s.Key+"="+s.Value)
