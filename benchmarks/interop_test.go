@@ -41,7 +41,10 @@ func TestInteropEveryTargetIsMeasured(t *testing.T) {
 		}
 	}
 	for _, b := range scenario.Plan().Bounds {
-		figures = append(figures, b.Figure, b.Base)
+		figures = append(figures, b.Figure)
+		if !b.Absolute { // The base of an absolute bound is ZooKeeper's figure, shown beside it.
+			figures = append(figures, b.Base)
+		}
 	}
 	for _, figure := range figures {
 		if figure != (results.Figure{}) && set.Series(figure) == nil {
