@@ -53,6 +53,8 @@ func (s *Server) hubOptions() conn.Options {
 		MinSessionTimeout: c.Sessions.MinTimeout, MaxSessionTimeout: c.Sessions.MaxTimeout,
 		RefuseEphemerals: c.Sessions.Local && !c.Sessions.LocalUpgrading && !c.Ensemble.Standalone(),
 
+		Keeper: c.Keeper.Enabled, KeeperFlags: c.KeeperFlags(), Seated: s.seated.Load,
+
 		Words: func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
 
 		CountAhead: func(subject string) { s.monitor.CountAhead(subject) },

@@ -7,16 +7,14 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// FeatureLevel returns the ensemble's level, which is 1 until a transaction raises it.
+// FeatureLevel returns the ensemble's level, which is 1 until a transaction raises it. It takes no lock.
 func (t *Tree) FeatureLevel() wire.FeatureLevel {
-	t.applying.Lock()
-	defer t.applying.Unlock()
-	return t.level
+	return feature.Base + wire.FeatureLevel(t.raised.Load())
 }
 
 func (t *Tree) setLevel(level wire.FeatureLevel) {
-	t.digest += levelDigest(level) - levelDigest(t.level)
-	t.level = level
+	t.digest += levelDigest(level) - levelDigest(t.FeatureLevel())
+	t.raised.Store(int32(level - feature.Base))
 }
 
 // levelDigest is 0 for the first level, whose members know of no other.

@@ -68,7 +68,7 @@ func (t *Tree) clients() map[wire.SessionID]string {
 	defer t.applying.Unlock()
 	clients := map[wire.SessionID]string{}
 	for id, s := range t.sessions {
-		if s.client != "" && t.level >= feature.Clients {
+		if s.client != "" && t.FeatureLevel() >= feature.Clients {
 			clients[id] = s.client
 		}
 	}

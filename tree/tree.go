@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/zabra/zabra/internal/feature"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -54,6 +53,7 @@ type Tree struct {
 	hasher    hasher
 	pieceSize int
 	freeList  *btree.FreeListG[*node]
+	raised    atomic.Int32 // feature levels above the first; it changes under the apply lock, and almost never
 	_         [cacheLine]byte
 
 	applied atomic.Int64
@@ -64,7 +64,6 @@ type Tree struct {
 	applying   sync.Mutex // the apply lock; it guards all that follows
 	observer   Observer
 	lastMisfit wire.Zxid
-	level      wire.FeatureLevel
 	sessions   map[wire.SessionID]*session
 	acls       aclTable
 	aclBytes   int64
@@ -102,7 +101,6 @@ func newEmpty(options Options) *Tree {
 		hasher:     hasher{secret: maphash.MakeSeed(), fixed: options.Seed},
 		pieceSize:  cmp.Or(options.PieceSize, defaultPieceSize),
 		freeList:   btree.NewFreeListG[*node](btree.DefaultFreeListSize),
-		level:      feature.Base,
 		sessions:   map[wire.SessionID]*session{},
 		acls:       aclTable{},
 		perishable: map[*node]struct{}{},

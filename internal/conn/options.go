@@ -7,6 +7,7 @@ import (
 	"github.com/zabra/zabra/internal/auth"
 	"github.com/zabra/zabra/internal/auth/audit"
 	"github.com/zabra/zabra/internal/auth/sasl"
+	"github.com/zabra/zabra/internal/keeper"
 	"github.com/zabra/zabra/internal/lease"
 	"github.com/zabra/zabra/internal/session"
 	"github.com/zabra/zabra/internal/zookeeper/config"
@@ -28,6 +29,12 @@ type Options struct {
 	Password func(wire.SessionID) [wire.PasswordSize]byte
 	// RefuseEphemerals makes sessions behave as ZooKeeper's local ones that may not upgrade.
 	RefuseEphemerals bool
+
+	// Keeper turns on ClickHouse Keeper's extensions, as far as KeeperFlags has them: see Hub.Keeper.
+	Keeper      bool
+	KeeperFlags keeper.Flags
+	// Seated reports whether the member follows ZooKeeper's leader.
+	Seated func() bool
 
 	// Words answers a four-letter word, with nil for an unknown one. It is required, and may block.
 	Words func(word string, argument []byte) []byte

@@ -29,6 +29,8 @@ const (
 	Amendments wire.FeatureLevel = 2
 	// Clients adds each writer's address and identities to transactions and snapshots.
 	Clients wire.FeatureLevel = 2
+	// Keeper adds the writes of ClickHouse Keeper's protocol.
+	Keeper wire.FeatureLevel = 2
 
 	// Highest is the most that this release understands.
 	Highest wire.FeatureLevel = 2

@@ -39,6 +39,7 @@ type Config struct {
 	Limits   Limits
 	Sessions Sessions
 	Nodes    Nodes
+	Keeper   Keeper
 	Storage  Storage
 	Ensemble Ensemble
 	Auth     Auth

@@ -62,6 +62,7 @@ func (l *loader) table() []section {
 		{"Storage", l.storageKeys()},
 		{"Ensemble", l.ensembleKeys()},
 		{"Moving from ZooKeeper", l.migrationKeys()},
+		{"ClickHouse", l.keeperKeys()},
 		{"Access control", l.authKeys()},
 		{"SASL", l.saslKeys()},
 		{"TLS for clients", l.clientTLSKeys()},
