@@ -191,3 +191,15 @@ func TestSeatLeavesALookingServerSilenceToTryAgainIn(t *testing.T) {
 	}
 	r.want("a silence of five seconds", longest > 5*time.Second, true)
 }
+
+func TestSeatAsksALongSilentServerOnceAnotherFollowsIt(t *testing.T) {
+	r := newSeat(t, 1, firstHistory)
+	r.hear(3, quorum.Notification{Vote: quorum.Vote{Leader: 3, Epoch: 1}, Members: seatVoters})
+	for range 20 {
+		r.wait(2 * time.Minute)
+	}
+	asked := len(r.notified[3])
+	r.hear(2, settled(quorum.Following, 2))
+	r.wait(time.Second)
+	r.want("questions to the new leader", len(r.notified[3]), asked+1)
+}

@@ -302,3 +302,18 @@ func FuzzLeader(f *testing.F) {
 		r.want("it has left", seat.HasLeft(r.core.log.State()), false)
 	})
 }
+
+// ZooKeeper's next leader may know the same history by its last transaction.
+func TestSeatIsNotAheadByTheMarkOfAnEpoch(t *testing.T) {
+	r := newSeat(t, 1, nil)
+	copied := r.snap(firstHistory)
+	copied.Zxid = zxid(2, 0)
+	r.hear(2, settled(quorum.Following, 2))
+	r.join(2, copied, nil, 0)
+	r.breakLink()
+	r.join(3, r.snap(firstHistory), nil, 0)
+	r.want("the position", r.sentOf(quorum.AckEpoch), []wire.Zxid{0})
+	r.receive(opening(zxid(3, 1)), commit(zxid(3, 1)))
+	_, history := r.stored()
+	r.want("the history", history, append(slices.Clone(firstHistory), zxid(3, 1)))
+}

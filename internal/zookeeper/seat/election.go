@@ -117,10 +117,20 @@ func (s *Seat) Notified(from wire.ServerID, n quorum.Notification) {
 	if n.Mark.Has(quorum.IsSeat) && !p.isSeat() {
 		p.askAt = s.now
 	}
-	if n != p.said && p.quiet > 0 {
-		p.quiet, p.askAt = 0, s.now.Add(askInterval)
+	if n != p.said {
+		p.askSoon(s.now)
+		// A server that has come to lead says so only when it is asked.
+		if leader := s.election.peers[n.Leader]; leader != nil && n.State == quorum.Following {
+			leader.askSoon(s.now)
+		}
 	}
 	p.said, p.heard, p.fresh = n, s.now, true
+}
+
+func (p *peer) askSoon(now time.Time) {
+	if p.quiet > 0 {
+		p.quiet, p.askAt = 0, now.Add(askInterval)
+	}
 }
 
 // loseLeader asks everyone anew: who led a moment ago may be gone.

@@ -81,8 +81,13 @@ func (s *Seat) promise(epoch wire.Epoch) error {
 	if epoch == state.AcceptedEpoch {
 		current = repeatedPromise
 	}
-	if s.wantsCopy() {
+	switch {
+	case s.wantsCopy():
 		last = noHistory
+	case last.Counter() == 0 && current != repeatedPromise:
+		// A tree copied at the mark that opens an epoch holds no more than any leader of
+		// the seat's current epoch. But one that stands before the mark would step down.
+		last = 0
 	}
 	s.phase, s.leader.epoch, state.AcceptedEpoch = promising, epoch, epoch
 	s.save(state, func() {
