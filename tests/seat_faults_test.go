@@ -18,6 +18,7 @@ import (
 
 var (
 	leaderKills = flag.Int("kills", 0, "count how often a lone seat makes the ensemble wait, in so many kills of ZooKeeper's leader")
+	everyFault  = flag.Bool("every-fault", false, "kill and cut off every kind of server at every step of a move")
 	timeMove    = flag.Bool("pauses", false, "time the pauses of a move, and of ZooKeeper's own rolling restart")
 )
 
@@ -50,18 +51,44 @@ func TestInteropLiveMoveUnderFaults(t *testing.T) {
 		settle("cut off " + s.String())
 	}
 
+	// A seat may be ahead of the survivors, and the ensemble then waits for the leader's return.
+	crashLeader := func() {
+		m.leader().Kill()
+		settle("killed ZooKeeper's leader")
+	}
+	isolateLeader := func() {
+		leader := m.leader()
+		m.Partition(leader)
+		awaitMode(t, leader, "")
+		m.Heal()
+		settle("cut off ZooKeeper's leader")
+	}
+	tryEveryFault := func(zabra *testbed.Server, armed bool) {
+		if !*everyFault {
+			return
+		}
+		followers := m.zooKeeperFollowers()
+		for _, s := range append(followers[:min(len(followers), 1)], zabra) {
+			crash(s)
+			isolate(s)
+		}
+		if !armed {
+			crashLeader()
+			isolateLeader()
+		}
+	}
+
 	// While seats are a minority.
 	var seat *testbed.Server
 	for range *seatVoters / 2 {
 		seat = m.zooKeeperFollowers()[0]
 		m.replace(seat)
+		tryEveryFault(seat, false)
 	}
 	crash(seat)
 	crash(m.zooKeeperFollowers()[0])
 	isolate(seat)
-	// The seat may be ahead of the survivors, and the ensemble then waits for the leader's return.
-	m.leader().Kill()
-	settle("killed ZooKeeper's leader")
+	crashLeader()
 	seat.Kill()
 	check(t, os.RemoveAll(filepath.Join(seat.DataDir, "zabra")))
 	settle("wiped a seat")
@@ -70,6 +97,7 @@ func TestInteropLiveMoveUnderFaults(t *testing.T) {
 	// Once they are a quorum.
 	for _, s := range m.zooKeeperFollowers() {
 		m.replace(s)
+		tryEveryFault(s, true)
 	}
 	crash(seat)
 	wantSeated(t, m.Servers...)
