@@ -143,6 +143,41 @@ func moveInAndBackOut(t *testing.T, cluster *testbed.Cluster) {
 	kazoo.wantOutput("kept its session and its ephemeral", "kept its session and its ephemeral")
 }
 
+// The deposed leader's export lags, and ends in a write that nobody else has.
+func TestInteropMoveOutWithExportsThatDiffer(t *testing.T) {
+	t.Parallel()
+	cluster := start(t, testbed.Options{Voters: 3, Proxied: true, Settings: migrationSettings("")})
+	load, deposed := startWriteLoad(t, cluster.Servers...), leaderOf(t, cluster)
+	others, lonely := cluster.Others(deposed), connect(t, deposed)
+	cluster.Partition(deposed)
+	if _, err := lonely.Do(create("/unacknowledged", "")); err == nil {
+		t.Fatal("a leader committed alone")
+	}
+	deposed.Kill()
+	cluster.Heal()
+	load.stopAndAudit(leaderOf(t, cluster))
+	for _, s := range others {
+		check(t, s.Terminate(t.Context()))
+	}
+	for _, s := range cluster.Servers {
+		out := filepath.Join(s.Dir, "exported")
+		t.Log(zabractl(t, "export", "--data-dir", s.DataDir, "--to", out))
+		if len(glob(t, out, "version-2", "*Epoch")) != 2 {
+			t.Errorf("the export of %v lacks an epoch", s)
+		}
+		s.DataDir, s.Options.Kind = out, testbed.ZooKeeper
+	}
+
+	launch(t, deposed, others[0])
+	c := connect(t, deposed)
+	for _, l := range load.ledgers {
+		check(t, l.audit(c.Pipeline))
+	}
+	c.refused(wire.ErrNoNode, exists("/unacknowledged"))
+	launch(t, others[1])
+	wantSameData(t, cluster.Servers...)
+}
+
 func awaitNode(c session, path string) {
 	c.t.Helper()
 	await(c.t, func() error { _, err := c.Do(exists(path)); return err })

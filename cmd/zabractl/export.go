@@ -24,7 +24,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			defer source.Close()
-			epochs, err := migrate.SeatEpochs(source, dirs)
+			vote, err := migrate.VoteOf(source, dirs)
 			if err != nil {
 				return err
 			}
@@ -33,12 +33,12 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			meter := a.newProgress()
-			path, err := migrate.Export(t, out, filepath.Join(dirs.DataDir, "myid"), epochs, meter.stage)
+			path, err := migrate.Export(t, out, filepath.Join(dirs.DataDir, "myid"), vote, meter.stage)
 			if meter.end(); err != nil {
 				return err
 			}
 			result := contentsOf(t, path)
-			result.Notes = migrate.ExportNotes(t)
+			result.Notes = append(migrate.ExportNotes(t), vote.Notes()...)
 			a.print(result, result.written())
 			return nil
 		})

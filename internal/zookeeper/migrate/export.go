@@ -16,8 +16,8 @@ import (
 )
 
 // Export makes out a dataDir that ZooKeeper starts from, with t as its one
-// snapshot, whose path it returns. If myid is a file, out gets a copy. Epochs may be nil.
-func Export(t *tree.Tree, out, myid string, epochs *Epochs, progress func(stage string, count int)) (path string, err error) {
+// snapshot, whose path it returns. If myid is a file, out gets a copy. The vote may be nil.
+func Export(t *tree.Tree, out, myid string, vote *Vote, progress func(stage string, count int)) (path string, err error) {
 	dir := filepath.Join(out, apache.Subdirectory)
 	// ZooKeeper would replay an old log, prefer a later snapshot, or trip on an old epoch.
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
@@ -29,9 +29,9 @@ func Export(t *tree.Tree, out, myid string, epochs *Epochs, progress func(stage 
 	if err := copyIfAbsent(myid, filepath.Join(out, "myid")); err != nil {
 		return "", err
 	}
-	// They go first: a snapshot alone would vote, and have forgotten its promise.
-	if epochs != nil {
-		if err := epochs.write(dir); err != nil {
+	// It goes first: a snapshot alone would vote, and have forgotten its promise.
+	if vote != nil {
+		if err := vote.write(dir); err != nil {
 			return "", err
 		}
 	}

@@ -10,24 +10,38 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-// Epochs are a member's promises, which ZooKeeper must take over with its vote.
-type Epochs struct{ Accepted, Current wire.Epoch }
-
-// SeatEpochs returns nil unless the source is a member of a ZooKeeper ensemble still.
-// It refuses one whose log ends in open proposals, which a snapshot cannot hold.
-func SeatEpochs(source Source, o store.Options) (*Epochs, error) {
-	s, isZabra := source.(zabraSource)
-	if !isZabra || s.State().Ensemble != 0 || s.State().CurrentEpoch == 0 || !apache.At(o.DataDir).Sealed() {
-		return nil, nil
-	}
-	if committed, last := max(s.Log().Committed(), s.Log().Base()), s.Log().Last(); committed < last {
-		return nil, fmt.Errorf("this seat has acknowledged up to %v, and knows only %v to be committed: start it, wait until it serves, and stop it with SIGTERM", last, committed)
-	}
-	return &Epochs{s.State().AcceptedEpoch, s.State().CurrentEpoch}, nil
+// Vote is what ZooKeeper takes over with a member's id. With the epochs, its own
+// election finds the export that holds every acknowledged write, in any quorum.
+type Vote struct {
+	Accepted, Current wire.Epoch
+	// Incomplete says that the member may have lost a write that it acknowledged.
+	Incomplete bool
 }
 
-func (e *Epochs) write(dir string) error {
-	for name, epoch := range map[string]wire.Epoch{apache.AcceptedEpochFile: e.Accepted, apache.CurrentEpochFile: e.Current} {
+// VoteOf reads the vote of a source of Zabra's. It refuses a seat whose log ends
+// in open proposals: ZooKeeper's live leader could not cut them from a snapshot.
+func VoteOf(source Source, o store.Options) (*Vote, error) {
+	s := source.(zabraSource)
+	state, last := s.State(), s.Log().Last()
+	isSeat := state.Ensemble == 0 && state.CurrentEpoch != 0 && apache.At(o.DataDir).Sealed()
+	if committed := max(s.Log().Committed(), s.Log().Base()); isSeat && committed < last {
+		return nil, fmt.Errorf("this seat has acknowledged up to %v, and knows only %v to be committed: start it, wait until it serves, and stop it with SIGTERM", last, committed)
+	}
+	// History is stored before its epoch, and ZooKeeper does not start on one that is ahead of it.
+	current := max(state.CurrentEpoch, last.Epoch())
+	return &Vote{Accepted: max(state.AcceptedEpoch, current), Current: current, Incomplete: state.Repairing || state.Doubtful}, nil
+}
+
+// Notes says when ZooKeeper may be started with this vote.
+func (v *Vote) Notes() []string {
+	if !v.Incomplete {
+		return nil
+	}
+	return []string{"this member may have lost writes: in an ensemble, start ZooKeeper here only once the others serve"}
+}
+
+func (v *Vote) write(dir string) error {
+	for name, epoch := range map[string]wire.Epoch{apache.AcceptedEpochFile: v.Accepted, apache.CurrentEpochFile: v.Current} {
 		if err := WriteNew(filepath.Join(dir, name), func(w io.Writer) error { _, err := fmt.Fprintf(w, "%d", epoch); return err }); err != nil {
 			return err
 		}
