@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"net/netip"
 	"os/user"
 	"slices"
 	"time"
@@ -55,7 +56,9 @@ func (s *Server) hubOptions() conn.Options {
 
 		Keeper: c.Keeper.Enabled, KeeperFlags: c.KeeperFlags(), Seated: s.seated.Load,
 
-		Words: func(word string, argument []byte) []byte { return s.monitor.Word(word, argument) },
+		Words: func(word string, argument []byte, caller netip.Addr) []byte {
+			return s.monitor.Word(word, argument, caller)
+		},
 
 		CountAhead: func(subject string) { s.monitor.CountAhead(subject) },
 

@@ -191,17 +191,10 @@ func (m *Monitor) routes(metrics http.Handler) http.Handler {
 	m.routeConsole(mux)
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if status := m.server.Replica().Status(); !status.Serving {
-			http.Error(w, "waiting for "+status.Waiting, http.StatusServiceUnavailable)
-			return
-		}
-		if m.server.Hub.Drained() {
-			http.Error(w, fmt.Sprint("drained by an operator; to take clients again, run zabractl drain --undo ", m.server.Config.Ensemble.ID), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	mux.HandleFunc("GET /readyz", m.answerReadiness)
+	if c := m.server.Config; c.Keeper.Enabled && c.Admin.CommandURL != keeperReadyPath {
+		mux.HandleFunc("GET "+keeperReadyPath, m.answerReadiness)
+	}
 	if m.server.Config.Admin.Pprof {
 		// The command line is left out: -D arguments can hold passwords.
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
@@ -209,4 +202,16 @@ func (m *Monitor) routes(metrics http.Handler) http.Handler {
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 	return mux
+}
+
+func (m *Monitor) answerReadiness(w http.ResponseWriter, _ *http.Request) {
+	if status := m.server.Replica().Status(); !status.Serving {
+		http.Error(w, "waiting for "+status.Waiting, http.StatusServiceUnavailable)
+		return
+	}
+	if m.server.Hub.Drained() {
+		http.Error(w, fmt.Sprint("drained by an operator; to take clients again, run zabractl drain --undo ", m.server.Config.Ensemble.ID), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
 }

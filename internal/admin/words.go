@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net/netip"
 	"strings"
 
 	"github.com/zabra/zabra/internal/buildinfo"
@@ -20,9 +21,12 @@ const (
 )
 
 // Word answers a four-letter word, or returns nil if there is no such word.
-func (m *Monitor) Word(word string, argument []byte) []byte {
+func (m *Monitor) Word(word string, argument []byte, caller netip.Addr) []byte {
 	var out bytes.Buffer
 	always, whileServing := m.plainWord(word, argument), m.reportWord(word)
+	if keepers := m.keeperWord(word, caller); keepers != nil {
+		always = keepers
+	}
 	switch {
 	case always == nil && whileServing == nil:
 		return nil

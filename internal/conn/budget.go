@@ -151,8 +151,11 @@ func (c *Conn) awaitBudget() bool {
 
 // accountForInput ends a Receive that has left this many bytes with the transport.
 func (c *Conn) accountForInput(left int) {
-	// The transport's buffer grows by doubling.
-	if held := 2*left + c.jobBytes; held != c.inputHeld {
+	held := 2 * left // The transport's buffer grows by doubling.
+	if t := c.translation; t != nil && t.frames != nil {
+		held = t.inputMemory(left)
+	}
+	if held += c.jobBytes; held != c.inputHeld {
 		c.inputHeld = held
 		if c.out.chargeInput(held); held == 0 {
 			c.hub.largeRequest.CompareAndSwap(c, nil)

@@ -51,6 +51,8 @@ type Conn struct {
 	multiTurn multiTurn
 	sasl      sasl.ServerExchange
 	vetted    vetted
+	// translation is nil but for Keeper's dialects. The handshake sets it, before there is any output.
+	translation *translation
 
 	identities   atomic.Pointer[identities] // so that events can be filtered without mu
 	listed       atomic.Bool                // the handshake is complete

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 
+	"github.com/zabra/zabra/internal/keeper/dialect"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
@@ -27,7 +28,16 @@ func (c *Conn) greet(input []byte) (consumed int, stall bool) {
 	if len(input) < end {
 		return 0, false
 	}
-	d := wire.NewDecoder(input[wire.FramePrefixSize:end])
+	record := input[wire.FramePrefixSize:end]
+	var spoken dialect.Dialect
+	version, translated := c.dialectAsked(input)
+	if translated {
+		if end += version.Uncounted(); len(input) < end {
+			return 0, false
+		}
+		spoken, record = version.Read(input[:end])
+	}
+	d := wire.NewDecoder(record)
 	hello := d.ConnectRequest()
 	if d.Err() != nil {
 		c.log().Warn("closing a client that sent a malformed handshake")
@@ -40,13 +50,16 @@ func (c *Conn) greet(input []byte) (consumed int, stall bool) {
 		return 0, true
 	}
 	c.hub.incidents.handshakes.Add(1)
+	if translated {
+		c.beginTranslation(spoken)
+	}
 	if leaderless {
 		c.openWithoutQuorum(&hello)
 	} else {
 		c.openSession(&hello)
 	}
 	c.stats.received++
-	return end, false
+	return end, translated
 }
 
 func (c *Conn) answerWord(input []byte) (consumed int) {
@@ -61,7 +74,7 @@ func (c *Conn) answerWord(input []byte) (consumed int) {
 	argument := bytes.Clone(input[wordSize:end])
 	c.stats.received++
 	c.inBackground(func() next {
-		if answer := c.hub.options.Words(word, argument); answer != nil {
+		if answer := c.hub.options.Words(word, argument, c.addr); answer != nil {
 			c.out.end(append(c.out.begin(), answer...))
 		} else {
 			c.log().Warn("closing a client that sent neither a handshake nor a known four-letter word", "began", word)

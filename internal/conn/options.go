@@ -2,6 +2,7 @@ package conn
 
 import (
 	"log/slog"
+	"net/netip"
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
@@ -37,7 +38,7 @@ type Options struct {
 	Seated func() bool
 
 	// Words answers a four-letter word, with nil for an unknown one. It is required, and may block.
-	Words func(word string, argument []byte) []byte
+	Words func(word string, argument []byte, caller netip.Addr) []byte
 	// TakesSessions reports whether a serving member accepts clients now.
 	TakesSessions func() bool
 	// ReadOnly reports whether a member without a quorum may serve its last state.

@@ -284,7 +284,12 @@ func (o *outbox) write() {
 		o.mu.Unlock()
 		o.sent.Add(frames.Count)
 		c.countOutput(frames, len(next.bytes))
-		drained := c.link.Write(next.bytes)
+		written, drained := len(next.bytes), false
+		if c.translation == nil {
+			drained = c.link.Write(next.bytes)
+		} else {
+			written, drained = c.writeTranslated(next.bytes)
+		}
 		if next.pooled != nil {
 			c.hub.buffers.put(next.pooled)
 		}
@@ -292,7 +297,7 @@ func (o *outbox) write() {
 
 		if !drained {
 			if o.blocked = !o.drainedEarly; o.blocked {
-				o.blockedAt, o.holdings.inTransport = c.hub.now(), len(next.bytes)
+				o.blockedAt, o.holdings.inTransport = c.hub.now(), written
 				return
 			}
 			o.drainedEarly = false

@@ -28,6 +28,15 @@ type oversized struct {
 
 // Receive implements transport.Handler.
 func (c *Conn) Receive(input []byte) (consumed int) {
+	if c.translation != nil {
+		return c.receiveTranslated(input)
+	}
+	consumed, _ = c.receive(input)
+	return consumed
+}
+
+// receive takes ZooKeeper's frames, and reports whether the first that it leaves has to wait.
+func (c *Conn) receive(input []byte) (consumed int, stalled bool) {
 	c.showLife()
 	c.mu.Lock()
 	c.arrived, c.resumeAt = c.hub.now(), -1
@@ -37,7 +46,6 @@ func (c *Conn) Receive(input []byte) (consumed int) {
 	receivedBefore := c.stats.received
 	c.followOversight()
 
-	stalled := false
 	for warm := 0; !stalled; {
 		if consumed >= warm && c.phase == open && c.pending.len() == 0 {
 			warm = consumed + c.prefetchReads(input[consumed:])
@@ -53,7 +61,7 @@ func (c *Conn) Receive(input []byte) (consumed int) {
 	c.recordBatch(c.stats.received-receivedBefore, consumed)
 	c.accountForInput(len(input) - consumed)
 	c.startJob()
-	if c.inputEnded && !stalled && c.phase != closing && c.awaitIdle() {
+	if c.inputEnded && !stalled && c.phase != closing && (c.translation == nil || !c.translation.more) && c.awaitIdle() {
 		c.finishLocked()
 	}
 	c.mu.Unlock()
@@ -62,7 +70,7 @@ func (c *Conn) Receive(input []byte) (consumed int) {
 		c.link.Pause()
 	}
 	c.out.flush()
-	return consumed
+	return consumed, stalled
 }
 
 // step handles the first request of input. If it must stall, it has arranged

@@ -53,14 +53,29 @@ func (r *Replica) TransferLeadership(ctx context.Context, to wire.ServerID) erro
 	if r.network == nil {
 		return errors.New("a standalone server has nobody to hand over to")
 	}
-	err := ErrClosed
-	r.do(func() { err = r.core.HandOver(to) })
-	if err != nil {
+	if err := r.RequestHandOver(to); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, transferTimeout, fmt.Errorf("server %d did not become the leader: is it up and in step?", to))
 	defer cancel()
 	return r.await(ctx, func() bool { return r.core.standing.serving && r.core.standing.leader == to })
+}
+
+// RequestHandOver is TransferLeadership without the wait.
+func (r *Replica) RequestHandOver(to wire.ServerID) error {
+	err := ErrClosed
+	r.do(func() { err = r.core.HandOver(to) })
+	return err
+}
+
+// RequestSnapshot has a snapshot taken soon, which will hold at least the zxid that it returns.
+func (r *Replica) RequestSnapshot() (applied wire.Zxid, err error) {
+	err = ErrClosed
+	r.do(func() {
+		r.core.log.RequestSnapshot()
+		applied, err = r.core.machine.Applied(), nil
+	})
+	return applied, err
 }
 
 // Snapshot takes a snapshot now, and waits until it is durable.
