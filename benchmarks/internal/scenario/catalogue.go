@@ -102,6 +102,7 @@ func All() []Scenario {
 		}),
 		part("scaling", nil, []Scenario{
 			{Name: "ten-million", run: tenMillionNodes, who: zabraByDefault, lasts: 5 * time.Minute, About: "Creating, reading and restarting with 10 million nodes, beside 1 million, created ten to a multi. Each is measured once."},
+			{Name: "clickhouse-snapshot", run: clickHouseThroughSnapshot, who: zabraOnly, About: "ClickHouse's mix on 4,000 parents of 1,000: one server, 64 sessions, at a fixed 30,000 requests a second. A round lasts from asking for a snapshot until that is durable, and no less than usual."},
 			{Name: "many-children", run: scaling(million, manyChildren), who: zabraByDefault, About: "Creating, listing and deleting a million children of one parent, beside 100,000."},
 			{Name: "many-watches", run: scaling(100_000, manyWatches), who: zabraByDefault, About: "Setting and firing 100,000 watches on one connection, beside 10,000."},
 			{Name: "deep-path", run: scaling(1000, deepPath), who: zabraByDefault, About: "A path 1,000 levels deep, beside 100: creating every level, then 20,000 reads and writes of the deepest."},

@@ -111,6 +111,7 @@ func bounds() []results.Bound {
 		beside("abuse", floodOfWrites), beside("abuse", largeOverwrites), beside("abuse", deafWatchers), beside("abuse", manyWatchers),
 		beside("huge-abuse", hugeListings), beside("huge-abuse", hugeQuota), beside("scarcity", leak), beside("scarcity", endlessCreates),
 		{Label: "Bystander's longest delay while a million children are listed", Figure: figure("million-listing", "", bystanderLongest), Value: 20 * millisecond},
+		{Label: "ClickHouse's mix on 4 million nodes through a snapshot, p99.9", Figure: figure("clickhouse-snapshot", "", at(byPercentile, 99.9)), Value: 50 * millisecond},
 		ratio("Writes with history kept, against none", "history-cost", historyKept, historyOff, pipelinedWrites, 0.95),
 		{Label: "A path's changes in ten million transactions", Figure: figure("history-query", "", queryTime), Value: 2000 * millisecond},
 		{Label: "Finding and undoing the deletion of 100,000 nodes", Figure: figure("undo", "", undoTime), Value: 10_000 * millisecond},
