@@ -71,7 +71,7 @@ func (t *Tree) LastMisfit() wire.Zxid {
 
 // lockShards takes every lock before the first event goes out, or a client could
 // hear of one step and then read the state before the next. Any order will do:
-// there is one writer, and a reader holds one shard.
+// there is one writer, and a reader waits for a shard only while it holds none.
 func (t *Tree) lockShards(txn *Txn) {
 	t.scratch.hashes = emptied(t.scratch.hashes)
 	for i := range txn.Effects {

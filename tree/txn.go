@@ -25,7 +25,8 @@ type Txn struct {
 	// FailedStep which, from 0. Otherwise both are 0.
 	Steps, FailedStep int32
 
-	// Effects are in order. A multi has one for each step.
+	// Effects are in order. A multi has one for each step, but for a
+	// recursive remove, which has a Delete for each node and then a Check.
 	Effects []Effect
 
 	// Timeout and Password belong to a PutSession effect.
@@ -52,7 +53,7 @@ const (
 	SetData
 	// SetACL gives the node at Path its ACL, and Version as its aversion.
 	SetACL
-	// Check changes nothing. It keeps the place of a multi's check, for the reply.
+	// Check changes nothing. It keeps the place of a step that did nothing, for the reply.
 	Check
 	// PutSession opens or resumes the transaction's session, owned by its Conn.
 	PutSession

@@ -14,8 +14,8 @@ type View struct {
 }
 
 // View looks up path, and holds its shard's read lock until Release, whether or
-// not the node exists. The empty path is the root. Outside Freeze, a goroutine
-// may hold only one view, and must not call what takes the apply lock meanwhile.
+// not the node exists. The empty path is the root. Outside Freeze and ViewAll, a
+// goroutine may hold only one view, and must not call what takes the apply lock meanwhile.
 func (t *Tree) View(path string) View {
 	if path == "" {
 		path = "/"
@@ -85,4 +85,12 @@ func (v View) Children() ChildSet {
 	v.shard.cloning.Lock()
 	defer v.shard.cloning.Unlock()
 	return ChildSet{index: v.node.children.Clone(), parent: v.node.path()}
+}
+
+// PeekChildren shows visit each child, in byte order, until it returns false. It is
+// for those who may Peek, and its views are like Peek's.
+func (v View) PeekChildren(visit func(path string, child View) (more bool)) {
+	if v.node.children != nil {
+		v.node.children.Ascend(func(child *node) bool { return visit(child.path(), View{node: child}) })
+	}
 }

@@ -42,6 +42,18 @@ const (
 	OpWhoAmI               Op = 107
 )
 
+// The opcodes that ClickHouse Keeper adds. A server takes them only with zabra.keeper.enabled.
+const (
+	OpFilteredList      Op = 500
+	OpCheckNotExists    Op = 501
+	OpCreateIfNotExists Op = 502
+	OpRemoveRecursive   Op = 503
+	OpCheckStat         Op = 504
+	OpTryRemove         Op = 505
+	OpListWithDetails   Op = 506
+	OpListRecursive     Op = 507
+)
+
 var opNames = map[Op]string{
 	OpError:                "error",
 	OpCreateSession:        "createSession",
@@ -75,6 +87,14 @@ var opNames = map[Op]string{
 	OpSetWatches2:          "setWatches2",
 	OpAddWatch:             "addWatch",
 	OpWhoAmI:               "whoAmI",
+	OpFilteredList:         "filteredList",
+	OpCheckNotExists:       "checkNotExists",
+	OpCreateIfNotExists:    "createIfNotExists",
+	OpRemoveRecursive:      "removeRecursive",
+	OpCheckStat:            "checkStat",
+	OpTryRemove:            "tryRemove",
+	OpListWithDetails:      "listWithDetails",
+	OpListRecursive:        "listRecursive",
 }
 
 func (o Op) String() string {

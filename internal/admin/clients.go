@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/conn"
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/internal/zookeeper/config"
@@ -16,17 +17,12 @@ import (
 
 // This file reports on connections, sessions and watches.
 
-var operationCodes = map[wire.Op]string{
-	0: "SESS", wire.OpPing: "PING", wire.OpCreate: "CREA", wire.OpCreate2: "CREA", wire.OpCreateContainer: "CREA",
-	wire.OpCreateTTL: "CREA", wire.OpDelete: "DELE", wire.OpSetData: "SETD", wire.OpGetData: "GETD", wire.OpExists: "EXIS",
-	wire.OpGetChildren: "GETC", wire.OpGetChildren2: "GETC", wire.OpGetACL: "GETA", wire.OpSetACL: "SETA", wire.OpSync: "SYNC",
-	wire.OpMulti: "MULT", wire.OpMultiRead: "MLTR", wire.OpReconfig: "RECO", wire.OpCloseSession: "CLOS",
-	wire.OpSetWatches: "SETW", wire.OpSetWatches2: "STW2", wire.OpAddWatch: "ADDW", wire.OpCheckWatches: "CHKW",
-	wire.OpRemoveWatches: "REMW", wire.OpGetEphemerals: "GETE", wire.OpGetAllChildrenNumber: "GETACN", wire.OpWhoAmI: "HOMI",
-}
-
 func lastOperation(c *conn.Info) string {
-	if code, ok := operationCodes[c.LastOp]; ok && c.Session != 0 && c.Received > 0 {
+	code := opcode.Of(c.LastOp).Short
+	if c.LastOp == 0 {
+		code = "SESS"
+	}
+	if code != "" && c.Session != 0 && c.Received > 0 {
 		return code
 	}
 	return "NA"

@@ -147,7 +147,7 @@ func (c *Conn) refuseUnauthenticated(r *request) {
 	c.finishLocked()
 }
 
-func (c *Conn) whoAmI(r request) {
+func (c *Conn) whoAmI(r request) bool {
 	ids := c.identities.Load().list
 	b, start := c.beginReply(r.xid, wire.OK)
 	b = wire.AppendInt32(b, int32(len(ids)))
@@ -155,4 +155,5 @@ func (c *Conn) whoAmI(r request) {
 		b = wire.AppendString(wire.AppendString(b, id.Scheme), id.Name())
 	}
 	c.endReply(b, start)
+	return true
 }

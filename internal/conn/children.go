@@ -6,15 +6,15 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-func (c *Conn) getChildren(r *request) {
-	node, path, ok := c.viewAndWatch(r, watch.Child)
+func (c *Conn) getChildren(r request) bool {
+	node, path, ok := c.viewAndWatch(&r, watch.Child)
 	if !ok {
-		return
+		return true
 	}
 	defer node.Release()
 	stat := node.Stat()
 	size, quick := node.ChildrenSize()
-	if r.op == wire.OpGetChildren2 {
+	if r.op != wire.OpGetChildren {
 		size += wire.StatSize
 	}
 	if size += wire.ReplyHeaderSize; size > wire.DefaultMaxFrame {
@@ -24,13 +24,14 @@ func (c *Conn) getChildren(r *request) {
 	if !quick || c.out.full() {
 		list := &longList{request: request{xid: r.xid, op: r.op}, zxid: c.tree.Applied(), size: size, stat: stat, names: nameCursor{children: node.Children()}}
 		c.out.addPromise(wire.FramePrefixSize+size, longListSize, list.nextPiece)
-		return
+		return true
 	}
 	b, start := c.beginReply(r.xid, wire.OK)
-	if b = node.AppendChildren(b); r.op == wire.OpGetChildren2 {
+	if b = node.AppendChildren(b); r.op != wire.OpGetChildren {
 		b = wire.AppendStat(b, &stat)
 	}
 	c.endReply(b, start)
+	return true
 }
 
 // longListSize is about what a longList holds until its turn comes.
@@ -51,7 +52,7 @@ func (l *longList) nextPiece() (piece []byte, more bool) {
 	if l.piece == nil {
 		b = appendReplyHead(nil, l.xid, l.zxid, l.size)
 	}
-	if l.piece, more = l.names.appendUpTo(b, segmentSize); !more && l.op == wire.OpGetChildren2 {
+	if l.piece, more = l.names.appendUpTo(b, segmentSize); !more && l.op != wire.OpGetChildren {
 		l.piece = wire.AppendStat(l.piece, &l.stat)
 	}
 	return l.piece, more

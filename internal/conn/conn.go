@@ -74,6 +74,7 @@ type Conn struct {
 	submitted    time.Duration // the handshake, on the hub's clock
 	hasReadOnly  bool          // the client's handshake had that field
 	keeperForm   bool          // the client reads a multiRead's reply as Keeper writes it
+	formSettled  bool          // no later request changes keeperForm
 	seq          uint32        // of the last write forwarded
 	appliedSeq   uint32
 	syncedTicket uint64

@@ -20,7 +20,9 @@ type largeMultis struct {
 // multiTurn is a connection's place. The lock of largeMultis guards it.
 type multiTurn struct{ waiting, called bool }
 
-func isLargeMulti(p *pendingRequest) bool { return p.op == wire.OpMulti && p.size >= largeMulti }
+func isLargeMulti(p *pendingRequest) bool {
+	return (p.op == wire.OpMulti || p.op == wire.OpRemoveRecursive) && p.size >= largeMulti
+}
 
 func (h *Hub) hasRoomForMulti() bool {
 	return h.largeMultis.pending < h.options.Limits.BufferedBytes.Value/2

@@ -2,8 +2,11 @@ package conn
 
 import (
 	"math"
+	"slices"
 	"strings"
 
+	"github.com/zabra/zabra/internal/opcode"
+	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -17,79 +20,144 @@ const smallMultiRead = 2 << 10
 // largeMultiRead is the request from which the tree stands still for about a millisecond.
 const largeMultiRead = 64 << 10
 
-// readPartSize is about what a readPart holds until its reply is encoded, even one that found nothing.
-const readPartSize = 200
-
-// readPart is one operation of a multiRead, and what it found.
-type readPart struct {
-	op       wire.Op
-	path     string
-	code     wire.Code
-	data     []byte
-	stat     wire.Stat
-	children nameCursor
-	names    []byte // in place of children, if they were quick to encode
-}
-
-func decodeMultiRead(body []byte) (parts []readPart, ok bool) {
-	d := wire.NewDecoder(body)
-	for h := d.MultiHeader(); !h.Done; h = d.MultiHeader() {
-		path, null := d.BorrowText()
-		d.Bool() // ZooKeeper sets no watch in a multiRead.
-		if null || h.Op != wire.OpGetData && h.Op != wire.OpGetChildren {
-			return nil, false
-		}
-		parts = append(parts, readPart{op: h.Op, path: strings.Clone(path)})
-	}
-	return parts, d.Err() == nil
-}
-
 // copiedNames is the size of reply from which a multiRead copies no more lists of children.
 const copiedNames = 256 << 10
 
 // multiHeaderSize comes before each result, and after the last.
 const multiHeaderSize = 9
 
-// multiReadInTurn runs large ones one at a time. Or each transaction would wait
-// for one of every connection, and all would hold their parts outside the budget.
-func (c *Conn) multiReadInTurn(r request) bool {
-	if len(r.body) >= largeMultiRead {
-		c.hub.largeRead.Lock()
-		defer c.hub.largeRead.Unlock()
-		defer c.tree.GiveWay()
+// replyForm is how a reply frames the results of its reads.
+type replyForm uint8
+
+const (
+	zooKeeperMulti replyForm = iota // a failed part is an error record, and no part sets a watch
+	keeperMulti                     // a failed part is a header alone
+	loneRead                        // one part, without a header
+)
+
+// asksForLittle reports whether the applier may run a multiRead or a filtered list between two writes.
+func (r *request) asksForLittle() bool {
+	if r.op != wire.OpMultiRead {
+		d := wire.NewDecoder(r.body)
+		q := decodeRead(r.op, &d)
+		return !q.examinesChildren()
 	}
-	return c.multiRead(r)
+	little := len(r.body) <= smallMultiRead
+	eachRead(r.body, func(q readQuery, _ int) bool {
+		little = little && !q.examinesChildren()
+		return little
+	})
+	return little
 }
 
-// multiRead does little but take references while the tree stands still; encoding comes later.
 func (c *Conn) multiRead(r request) bool {
-	parts, ok := decodeMultiRead(r.body)
-	if !ok {
-		c.reply(r.xid, wire.ErrMarshalling)
-		return true
+	// Large ones run one at a time. Or each transaction would wait for one of
+	// every connection, and all would hold their parts outside the budget.
+	inTurn := len(r.body) >= largeMultiRead
+	if inTurn {
+		defer c.takeReadTurn()()
 	}
-	c.tree.Freeze(func() {
-		reply := multiReply{xid: r.xid, zxid: c.tree.Applied(), size: wire.ReplyHeaderSize + multiHeaderSize, parts: parts}
-		owned, largestPath, largestSize := 0, "", 0
-		for i := range parts {
-			size := c.capture(&parts[i], reply.size < copiedNames && !c.out.full())
-			if reply.size += multiHeaderSize + size; size > largestSize {
-				largestPath, largestSize = parts[i].path, size
-			}
-			owned += readPartSize + len(parts[i].path) + len(parts[i].names)
+	reply := multiReply{xid: r.xid}
+	if c.keeperForm {
+		reply.form = keeperMulti
+	}
+	fitsZooKeeper := true
+	whole := eachRead(r.body, func(q readQuery, _ int) (allowed bool) {
+		q.path = strings.Clone(q.path)
+		reply.parts = append(reply.parts, readPart{readQuery: q})
+		row := opcode.Of(q.op)
+		if row.Is(opcode.InMultiRead) {
+			return true
 		}
-		c.queueMultiReply(reply, owned, largestPath)
+		if fitsZooKeeper = false; row.Flag != 0 {
+			reply.form = keeperMulti
+		}
+		return c.hub.hasKeeper(row.Flag)
 	})
+	if whole && (fitsZooKeeper || reply.form == keeperMulti) {
+		c.readTogether(reply, inTurn)
+	} else {
+		c.reply(r.xid, wire.ErrMarshalling)
+	}
 	return true
 }
 
-func (c *Conn) queueMultiReply(reply multiReply, owned int, largestPath string) {
-	if limit := c.hub.options.Limits.Frame; reply.size > multiReadFrames*limit.Value {
-		c.logLimit(limit, "refusing a multiRead whose reply is too large", "path", loggable(largestPath))
-		c.reply(reply.xid, wire.ErrBadArguments)
+// list answers one of Keeper's listings that came alone.
+func (c *Conn) list(r request) bool {
+	d := wire.NewDecoder(r.body)
+	switch q := decodeRead(r.op, &d); {
+	case d.Err() != nil:
+		c.reply(r.xid, wire.ErrMarshalling)
+	case r.op == wire.OpFilteredList && q.filter == allChildren:
+		c.getChildren(r)
+	default:
+		c.readAlone(r.xid, q)
+	}
+	return true
+}
+
+func (c *Conn) readAlone(xid wire.Xid, q readQuery) {
+	q.path = strings.Clone(q.path)
+	c.readTogether(multiReply{xid: xid, form: loneRead, parts: []readPart{{readQuery: q}}}, false)
+}
+
+func (c *Conn) takeReadTurn() (end func()) {
+	c.hub.largeRead.Lock()
+	return func() {
+		c.tree.GiveWay()
+		c.hub.largeRead.Unlock()
+	}
+}
+
+// readTogether answers from one moment. It sets its watches and queues its reply
+// before any of its nodes can change; a long reply is encoded later.
+func (c *Conn) readTogether(reply multiReply, inTurn bool) {
+	if !slices.ContainsFunc(reply.parts, func(p readPart) bool { return p.examinesChildren() }) {
+		paths := make([]string, len(reply.parts))
+		for i := range paths {
+			paths[i] = reply.parts[i].path
+		}
+		c.tree.ViewAll(paths, func(nodes []tree.View) { c.answerFrom(nodes, reply) })
 		return
 	}
-	if reply.size > wire.DefaultMaxFrame {
+	if !inTurn {
+		defer c.takeReadTurn()()
+	}
+	nodes := make([]tree.View, len(reply.parts))
+	c.tree.Freeze(func() {
+		for i := range nodes {
+			nodes[i] = c.tree.View(reply.parts[i].path)
+			nodes[i].Release()
+		}
+		c.answerFrom(nodes, reply)
+	})
+}
+
+func (c *Conn) answerFrom(nodes []tree.View, reply multiReply) {
+	limit := c.hub.options.Limits.Frame
+	budget := readBudget{nodes: limit.Value / frameBytesPerNode}
+	reply.zxid, reply.size = c.tree.Applied(), wire.ReplyHeaderSize+reply.form.framing(wire.OK)
+	owned, largestPath, largestSize := 0, "", 0
+	for i := range reply.parts {
+		part := &reply.parts[i]
+		budget.bytes = multiReadFrames*limit.Value - reply.size
+		size := c.capture(part, nodes[i], reply.size < copiedNames && !c.out.full(), &budget)
+		if size += reply.form.framing(part.code); size > largestSize || budget.spent() {
+			largestPath, largestSize = part.path, size
+		}
+		if budget.bytes -= size; budget.spent() {
+			c.logLimit(limit, "refusing a multiRead or listing that is too large", "path", loggable(largestPath))
+			c.reply(reply.xid, wire.ErrBadArguments)
+			return
+		}
+		const valueSize = 24
+		reply.size, owned = reply.size+size, owned+readPartSize+len(part.path)+len(part.encoded)+valueSize*len(part.values)
+	}
+	if code := c.conclude(&reply); code != wire.OK {
+		c.reply(reply.xid, code)
+		return
+	}
+	if reply.size > wire.DefaultMaxFrame && reply.form == zooKeeperMulti {
 		c.logLargeReply(largestPath, reply.size)
 	}
 	if c.out.takesAtOnce(reply.size) {
@@ -100,30 +168,35 @@ func (c *Conn) queueMultiReply(reply multiReply, owned int, largestPath string) 
 	c.out.addPromise(wire.FramePrefixSize+reply.size, owned, new(reply).nextPiece)
 }
 
-// capture returns the size of the part's result.
-func (c *Conn) capture(part *readPart, mayCopy bool) (size int) {
-	const lengthSize, codeSize = 4, 4
-	node := c.tree.View(part.path)
-	defer node.Release()
-	switch part.code = c.access(&node, wire.PermRead); {
-	case part.code != wire.OK:
-		return codeSize
-	case part.op == wire.OpGetData:
-		part.data, part.stat = node.Data(), node.Stat()
-		return lengthSize + len(part.data) + wire.StatSize
+// conclude sets the watches, and returns the code of the whole reply.
+func (c *Conn) conclude(reply *multiReply) wire.Code {
+	for i := 0; reply.form != zooKeeperMulti && i < len(reply.parts); i++ {
+		if code := c.setWatch(&reply.parts[i]); code != wire.OK {
+			return code
+		}
 	}
-	size, quick := node.ChildrenSize()
-	if quick && mayCopy {
-		part.names = node.AppendChildren(nil)
-	} else {
-		part.children.children = node.Children()
+	if reply.form == loneRead {
+		return reply.parts[0].code
 	}
-	return size
+	return wire.OK
 }
 
-// multiReply is the reply to a multiRead. A long one is encoded a piece at a time, as its client takes it.
+// framing is the bytes that the form adds to a result. It ends with those of a good one.
+func (f replyForm) framing(code wire.Code) int {
+	const codeSize = 4
+	switch {
+	case f == loneRead:
+		return 0
+	case f == zooKeeperMulti && code != wire.OK:
+		return multiHeaderSize + codeSize
+	}
+	return multiHeaderSize
+}
+
+// multiReply is the reply to reads of one moment. A long one is encoded a piece at a time, as its client takes it.
 type multiReply struct {
 	xid   wire.Xid
+	form  replyForm
 	zxid  wire.Zxid
 	size  int        // of the frame's body
 	parts []readPart // those still to come
@@ -144,26 +217,30 @@ func (m *multiReply) appendUpTo(b []byte, limit int) (extended []byte, more bool
 		if len(b) >= limit {
 			return b, true
 		}
-		if b, more = m.parts[0].appendUpTo(b, limit); more {
-			return b, true
+		p := &m.parts[0]
+		if !p.begun {
+			b, p.begun = m.appendHeader(b, p), true
 		}
+		if p.code == wire.OK {
+			if b, more = p.appendUpTo(b, limit); more {
+				return b, true
+			}
+		}
+	}
+	if m.form == loneRead {
+		return b, false
 	}
 	return wire.AppendMultiEnd(b), false
 }
 
-func (p *readPart) appendUpTo(b []byte, limit int) (extended []byte, more bool) {
+func (m *multiReply) appendHeader(b []byte, p *readPart) []byte {
 	switch {
-	case p.code != wire.OK:
-		return wire.AppendMultiError(b, p.code), false
-	case p.children.begun():
-		return p.children.appendUpTo(b, limit)
+	case m.form == loneRead:
+		return b
+	case m.form == zooKeeperMulti && p.code != wire.OK:
+		return wire.AppendMultiError(b, p.code)
+	case p.op == wire.OpFilteredList:
+		return wire.AppendMultiHeader(b, wire.OpGetChildren2, p.code)
 	}
-	b = wire.AppendMultiHeader(b, p.op, wire.OK)
-	switch {
-	case p.op == wire.OpGetData:
-		return wire.AppendStat(wire.AppendBuffer(b, p.data), &p.stat), false
-	case p.names != nil:
-		return append(b, p.names...), false
-	}
-	return p.children.appendUpTo(b, limit)
+	return wire.AppendMultiHeader(b, p.op, p.code)
 }

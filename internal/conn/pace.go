@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -46,11 +47,6 @@ func (p *pace) passed(bytes int) {
 	p.turn, p.lookedAhead, p.heard = turn{}, max(0, p.lookedAhead-bytes), max(0, p.heard-bytes)
 }
 
-// isExempt is for what keeps, proves or ends a session.
-func isExempt(op wire.Op) bool {
-	return op == wire.OpPing || op == wire.OpAuth || op == wire.OpSASL || op == wire.OpCloseSession
-}
-
 // awaitTurn reports whether the request may go on. If not, input resumes in time.
 func (c *Conn) awaitTurn(r request, input []byte) bool {
 	o, ids := c.overseen, c.identities.Load()
@@ -59,7 +55,7 @@ func (c *Conn) awaitTurn(r request, input []byte) bool {
 	}
 	// A huge setWatches may be the only one that the server reads, so others would wait behind it.
 	isHuge := wire.RequestHeaderSize+len(r.body) > c.hub.options.Limits.Frame.Value
-	if len(o.bill) == 0 || isExempt(r.op) || isHuge || !ids.sufficient {
+	if len(o.bill) == 0 || opcode.Of(r.op).Is(opcode.Unlimited) || isHuge || !ids.sufficient {
 		return true
 	}
 	t := &o.pace.turn

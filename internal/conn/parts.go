@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/wire"
 )
@@ -13,12 +14,7 @@ type part struct {
 }
 
 func (r request) isWrite() bool {
-	switch r.op {
-	case wire.OpSetData, wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete, wire.OpSetACL,
-		wire.OpMulti, wire.OpReconfig, wire.OpCreateSession, wire.OpCloseSession:
-		return true
-	}
-	return false
+	return opcode.Of(r.op).Route == opcode.Write || r.op == wire.OpCreateSession
 }
 
 // parts yields at least one, and their bytes add up to the whole frame.
@@ -35,14 +31,12 @@ func (r request) parts(yield func(part) bool) {
 		last = part{op, path, bytes}
 		return left > 0
 	}
-	switch r.op {
-	case wire.OpMulti:
+	switch {
+	case r.op == wire.OpMulti:
 		prepare.EachStep(r.body, next)
-	case wire.OpMultiRead:
-		eachRead(r.body, next)
-	case wire.OpGetData, wire.OpExists, wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetACL, wire.OpGetAllChildrenNumber,
-		wire.OpSync, wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches,
-		wire.OpSetData, wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete, wire.OpSetACL:
+	case r.op == wire.OpMultiRead:
+		eachRead(r.body, func(q readQuery, bytes int) bool { return next(q.op, q.path, bytes) })
+	case opcode.Of(r.op).Has(opcode.Path):
 		last.path, _ = onlyPath(r.body)
 	}
 	if last.bytes = left; left > 0 {
@@ -50,21 +44,10 @@ func (r request) parts(yield func(part) bool) {
 	}
 }
 
-func eachRead(body []byte, visit func(op wire.Op, path string, bytes int) bool) {
-	d := wire.NewDecoder(body)
-	for {
-		before, header := len(d.Rest()), d.MultiHeader()
-		path, _ := d.BorrowText()
-		if d.Bool(); header.Done || d.Err() != nil || !visit(header.Op, path, before-len(d.Rest())) {
-			return
-		}
-	}
-}
-
 // replySize foresees the data or the names that a read will return, and otherwise gives a header's size.
 func (c *Conn) replySize(p part) int {
 	const bare = wire.FramePrefixSize + wire.ReplyHeaderSize
-	if p.op != wire.OpGetData && p.op != wire.OpGetChildren && p.op != wire.OpGetChildren2 {
+	if p.op != wire.OpGetData && !opcode.Of(p.op).Is(opcode.Lists) {
 		return bare
 	}
 	node := c.tree.View(p.path)

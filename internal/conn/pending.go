@@ -20,10 +20,11 @@ const (
 )
 
 // pendingRequest waits for its answer. Only a read or sync keeps its body, and
-// a write when it is to be audited.
+// a write when it is to be audited or is one of Keeper's.
 type pendingRequest struct {
 	request
 	kind    pendingKind
+	keepers bool // the write is one of Keeper's, or has such a step
 	size    int
 	ticket  uint64
 	arrived time.Duration
@@ -88,7 +89,7 @@ func (c *Conn) enqueue(p pendingRequest) bool {
 	if isLargeMulti(&p) && !c.admitLargeMulti(p.size) {
 		return false
 	}
-	if p.kind != pendingWrite || c.hub.options.Audit != nil {
+	if p.kind != pendingWrite || p.keepers || c.hub.options.Audit != nil {
 		p.body = bytes.Clone(p.body)
 	} else {
 		p.body = nil
@@ -104,22 +105,27 @@ func (c *Conn) deferRead(r *request) bool {
 }
 
 func (c *Conn) write(r *request) bool {
-	if code := c.refusal(r); code != wire.OK || c.readOnly {
+	identities := c.identities.Load().encoded
+	p := pendingRequest{request: *r, kind: pendingWrite, size: len(r.body) + len(identities)}
+	forwarded, code := *r, wire.OK
+	if c.hub.options.Keeper {
+		forwarded.op, code = c.adaptToKeeper(&p)
+	}
+	if code == wire.OK {
+		code = c.refusal(&forwarded)
+	}
+	if code != wire.OK || c.readOnly {
 		return c.answerWriteLocally(r, code)
 	}
 	// Reads behind a sync run when it completes, and must not see a later write.
 	if c.pending.syncs > 0 {
 		return c.awaitIdle()
 	}
-	if c.awaitQuotaCounts(r) {
-		return false
-	}
-	identities := c.identities.Load().encoded
-	if !c.enqueue(pendingRequest{request: *r, kind: pendingWrite, size: len(r.body) + len(identities)}) {
+	if c.awaitQuotaCounts(&forwarded) || !c.enqueue(p) {
 		return false
 	}
 	c.seq, c.countedAhead = prepare.NextSeq(c.seq), false
-	c.forward(r.op, identities, r.body)
+	c.forward(forwarded.op, identities, r.body)
 	if r.op == wire.OpCloseSession {
 		c.phase = closing
 	}
@@ -203,7 +209,11 @@ func (c *Conn) applied(txn *tree.Txn, outcomes []tree.Outcome, events int) (answ
 	}
 	c.noteEphemerals(txn)
 	c.noteFanOut(events)
-	c.out.end(prepare.AppendReply(c.out.begin(), p.xid, txn, outcomes))
+	if p.keepers {
+		c.out.end(prepare.AppendKeeperReply(c.out.begin(), p.xid, p.body, txn, outcomes))
+	} else {
+		c.out.end(prepare.AppendReply(c.out.begin(), p.xid, txn, outcomes))
+	}
 	if audit := c.hub.options.Audit; audit != nil {
 		audit.Write(c.auditClient(), txn, prepare.RequestPath(p.op, p.body))
 	}
@@ -234,7 +244,7 @@ func (c *Conn) answerDeferred() {
 			c.prefetchDeferred()
 		}
 		p := c.pending.pop()
-		c.answerRead(&p.request)
+		c.answer(p.request)
 		c.retire(&p, nil)
 	}
 	if c.pending.len() <= c.resumeAt {

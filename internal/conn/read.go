@@ -3,6 +3,7 @@ package conn
 import (
 	"strings"
 
+	"github.com/zabra/zabra/internal/keeper"
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
@@ -44,6 +45,10 @@ func (c *Conn) viewAndWatch(r *request, kind watch.Kind) (node tree.View, path s
 		c.reply(r.xid, wire.ErrMarshalling)
 		return node, path, false
 	}
+	if kind == watch.Data && keeper.Owns(path) {
+		c.readAlone(r.xid, readQuery{op: r.op, path: path, watched: watched})
+		return node, path, false
+	}
 	node = c.tree.View(path)
 	code := c.access(&node, wire.PermRead)
 	if code == wire.OK && watched {
@@ -56,10 +61,10 @@ func (c *Conn) viewAndWatch(r *request, kind watch.Kind) (node tree.View, path s
 	return node, path, code == wire.OK
 }
 
-func (c *Conn) getData(r *request) {
-	node, path, ok := c.viewAndWatch(r, watch.Data)
+func (c *Conn) getData(r request) bool {
+	node, path, ok := c.viewAndWatch(&r, watch.Data)
 	if !ok {
-		return
+		return true
 	}
 	defer node.Release()
 	data, stat := node.Data(), node.Stat()
@@ -67,17 +72,22 @@ func (c *Conn) getData(r *request) {
 	if size := dataReplySize(data); size > wire.DefaultMaxFrame {
 		c.logLargeReply(path, size)
 	}
+	return true
 }
 
-func (c *Conn) exists(r *request) {
+func (c *Conn) exists(r request) bool {
 	path, watched, ok := watchedPath(r.body)
 	if !ok {
 		c.reply(r.xid, wire.ErrMarshalling)
-		return
+		return true
+	}
+	if keeper.Owns(path) {
+		c.readAlone(r.xid, readQuery{op: r.op, path: path, watched: watched})
+		return true
 	}
 	if strings.IndexByte(path, 0) >= 0 {
 		c.reply(r.xid, wire.ErrBadArguments)
-		return
+		return true
 	}
 	node := c.tree.View(path)
 	defer node.Release()
@@ -93,6 +103,7 @@ func (c *Conn) exists(r *request) {
 		b = wire.AppendStat(b, &stat)
 	}
 	c.endReply(b, start)
+	return true
 }
 
 // endLargeFrame ends a reply that has no bound of its own.
@@ -103,17 +114,17 @@ func (c *Conn) endLargeFrame(b []byte, start int, path string) []byte {
 	return wire.EndFrame(b, start)
 }
 
-func (c *Conn) getACL(r request) {
+func (c *Conn) getACL(r request) bool {
 	path, ok := onlyPath(r.body)
 	if !ok {
 		c.reply(r.xid, wire.ErrMarshalling)
-		return
+		return true
 	}
 	node := c.tree.View(path)
 	defer node.Release()
 	if code := c.access(&node, wire.PermRead|wire.PermAdmin); code != wire.OK {
 		c.reply(r.xid, code)
-		return
+		return true
 	}
 	acl, stat := node.ACL(), node.Stat()
 	if !c.may(wire.PermAdmin, acl) {
@@ -121,18 +132,25 @@ func (c *Conn) getACL(r request) {
 	}
 	b, start := c.beginReply(r.xid, wire.OK)
 	c.out.end(c.endLargeFrame(wire.AppendStat(wire.AppendACLs(b, acl), &stat), start, path))
+	return true
+}
+
+func (c *Conn) ping(request) bool {
+	c.reply(wire.XidPing, wire.OK)
+	return true
 }
 
 // echoPath answers a sync.
-func (c *Conn) echoPath(r *request) {
+func (c *Conn) echoPath(r request) bool {
 	d := wire.NewDecoder(r.body)
 	path, _ := d.BorrowText()
 	if d.Err() != nil {
 		c.reply(r.xid, wire.ErrMarshalling)
-		return
+		return true
 	}
 	b, start := c.beginReply(r.xid, wire.OK)
 	c.endReply(wire.AppendString(b, path), start)
+	return true
 }
 
 func (c *Conn) countDescendants(r request) bool {

@@ -21,13 +21,14 @@ const (
 
 // setWatches restores a reconnected client's watches, and fires those whose
 // nodes have changed since the zxid that it last saw.
-func (c *Conn) setWatches(r request) {
+func (c *Conn) setWatches(r request) bool {
 	const largeBody = 8 << 10
 	if len(r.body) > largeBody {
 		c.inBackground((&restoration{conn: c, request: c.keep(r), yields: true}).run)
 	} else if (&restoration{conn: c, request: r}).run() == hangUp {
 		c.finishLocked()
 	}
+	return true
 }
 
 // restoration is a setWatches under way.

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/zabra/zabra/internal/control"
+	"github.com/zabra/zabra/internal/opcode"
 )
 
 // partsSurveyed bounds the work for a large multi, whose parts are sampled in their turn.
@@ -26,7 +27,7 @@ func (c *Conn) surveyRequest(r request) {
 	one, whole := control.Load{Requests: 1 / float64(parts)}, control.Load{}
 	if r.isWrite() {
 		one.Writes = 1
-	} else if !isExempt(r.op) {
+	} else if !opcode.Of(r.op).Is(opcode.Unlimited) {
 		one.Reads = 1
 	}
 	whole.Add(one, float64(parts))

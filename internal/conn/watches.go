@@ -29,12 +29,12 @@ func pathAndNumber(body []byte) (path string, number int32, null, ok bool) {
 	return path, number, null, d.Err() == nil
 }
 
-func (c *Conn) addWatch(r request) {
+func (c *Conn) addWatch(r request) bool {
 	path, number, null, ok := pathAndNumber(r.body)
 	mode := wire.AddWatchMode(number)
 	if !ok || null || mode != wire.AddPersistent && mode != wire.AddRecursive {
 		c.reply(r.xid, wire.ErrMarshalling)
-		return
+		return true
 	}
 	kind := watch.Persistent
 	if mode == wire.AddRecursive {
@@ -49,6 +49,7 @@ func (c *Conn) addWatch(r request) {
 		}
 		c.endReply(b, start)
 	})
+	return true
 }
 
 func selectedKinds(selection wire.WatcherType) []watch.Kind {
@@ -68,12 +69,12 @@ func selectedKinds(selection wire.WatcherType) []watch.Kind {
 }
 
 // checkWatches serves removeWatches too.
-func (c *Conn) checkWatches(r request) {
+func (c *Conn) checkWatches(r request) bool {
 	path, number, null, ok := pathAndNumber(r.body)
 	kinds := selectedKinds(wire.WatcherType(number))
 	if !ok || kinds == nil {
 		c.reply(r.xid, wire.ErrMarshalling)
-		return
+		return true
 	}
 	match := c.watcher.Has
 	if r.op == wire.OpRemoveWatches {
@@ -89,4 +90,5 @@ func (c *Conn) checkWatches(r request) {
 		}
 		c.reply(r.xid, code)
 	})
+	return true
 }

@@ -116,14 +116,10 @@ func (p *Preparer) recreate(a *Amendment, n *pendingNode) wire.Code {
 	if code := p.charge(n.path, usage{count: 1, bytes: int64(len(a.Data))}); code != wire.OK {
 		return code
 	}
-	n.nodeState = nodeState{
-		exists: true, kind: tree.KindOf(a.Mode), acl: a.ACL, dataSize: int32(len(a.Data)),
-		czxid: p.txn.Zxid, mtime: p.txn.Time, ttl: a.TTL,
-	}
-	if a.Counted && parent.children < parent.created {
-		parent.children++
-	} else {
-		parent.addChild()
+	n.nodeState = nodeState{kind: tree.KindOf(a.Mode), acl: a.ACL, dataSize: int32(len(a.Data)), ttl: a.TTL}
+	counter := parent.created
+	if p.addChild(parent, n); a.Counted && parent.children <= counter {
+		parent.created = counter
 	}
 	p.emit(tree.Effect{
 		Kind: tree.Create, Path: n.path, Data: a.Data, ACL: wire.AppendACLs(nil, a.ACL), Mode: a.Mode, TTL: a.TTL, ParentCreated: parent.created,

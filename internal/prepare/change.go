@@ -29,20 +29,28 @@ func nextVersion(version int32) int32 {
 	return version + 1
 }
 
-func (p *Preparer) delete(s *step) wire.Code {
+// deletable returns the node of a step, if it exists and its parent lets the caller delete it.
+func (p *Preparer) deletable(s *step) (*pendingNode, wire.Code) {
 	if code := checkHasParent(s); code != wire.OK {
-		return code
+		return nil, code
 	}
 	if tree.IsReserved(s.path) {
-		return wire.ErrBadArguments
+		return nil, wire.ErrBadArguments
 	}
 	if _, code := p.accessible(tree.Parent(s.path), wire.PermDelete); code != wire.OK {
-		return code
+		return nil, code
 	}
-	n := p.nodes.node(s.path)
+	if n := p.nodes.node(s.path); n.exists {
+		return n, wire.OK
+	}
+	return nil, wire.ErrNoNode
+}
+
+func (p *Preparer) delete(s *step) wire.Code {
+	n, code := p.deletable(s)
 	switch {
-	case !n.exists:
-		return wire.ErrNoNode
+	case code != wire.OK:
+		return code
 	case !s.expects(n.version):
 		return wire.ErrBadVersion
 	case n.children > 0:
@@ -55,7 +63,8 @@ func (p *Preparer) delete(s *step) wire.Code {
 // remove deletes a node that exists and has no children.
 func (p *Preparer) remove(n *pendingNode) {
 	p.refund(n.path, usage{count: 1, bytes: int64(n.dataSize)})
-	p.nodes.node(tree.Parent(n.path)).children--
+	parent := p.nodes.node(tree.Parent(n.path))
+	parent.children, parent.pzxid = parent.children-1, p.txn.Zxid
 	p.growth -= weight(n.path, n.dataSize)
 	n.nodeState = nodeState{}
 	p.emit(tree.Effect{Kind: tree.Delete, Path: n.path})
@@ -84,7 +93,7 @@ func (p *Preparer) setData(s *step) wire.Code {
 
 func (p *Preparer) assign(n *pendingNode, data []byte, version int32) {
 	p.growth += int64(len(data)) - int64(n.dataSize)
-	n.version, n.dataSize, n.mtime = version, int32(len(data)), p.txn.Time
+	n.version, n.dataSize, n.mzxid, n.mtime = version, int32(len(data)), p.txn.Zxid, p.txn.Time
 	p.emit(tree.Effect{Kind: tree.SetData, Path: n.path, Data: data, Version: version})
 }
 
@@ -106,20 +115,5 @@ func (p *Preparer) setACL(s *step) wire.Code {
 	p.growth += aclWeight(acl) - aclWeight(n.acl)
 	n.acl, n.aversion = acl, nextVersion(n.aversion)
 	p.emit(tree.Effect{Kind: tree.SetACL, Path: n.path, ACL: encoded, Version: n.aversion})
-	return wire.OK
-}
-
-func (p *Preparer) check(s *step) wire.Code {
-	if !wire.ValidPath(s.path) {
-		return wire.ErrBadArguments
-	}
-	n, code := p.accessible(s.path, wire.PermRead)
-	if code != wire.OK {
-		return code
-	}
-	if !s.expects(n.version) {
-		return wire.ErrBadVersion
-	}
-	p.emit(tree.Effect{Kind: tree.Check})
 	return wire.OK
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
-func (p *Preparer) create(owner *session, s *step) wire.Code {
+func (p *Preparer) create(s *step) wire.Code {
 	if code := p.checkMode(s); code != wire.OK {
 		return code
 	}
@@ -34,28 +35,29 @@ func (p *Preparer) create(owner *session, s *step) wire.Code {
 	}
 
 	mode := s.effectiveMode()
-	n.nodeState = nodeState{
-		exists: true, kind: tree.KindOf(mode), acl: acl, dataSize: int32(len(s.data)),
-		czxid: p.txn.Zxid, mtime: p.txn.Time, ttl: time.Duration(s.ttlMillis) * time.Millisecond,
-	}
+	n.nodeState = nodeState{kind: tree.KindOf(mode), acl: acl, dataSize: int32(len(s.data)), ttl: time.Duration(s.ttlMillis) * time.Millisecond}
 	if mode.IsEphemeral() {
-		n.owner = owner.ID
-		owner.noteEphemeral(n.path, p.txn.Zxid, p.tree.Applied())
+		n.owner = p.owner.ID
+		p.owner.noteEphemeral(n.path, p.txn.Zxid, p.tree.Applied())
 	}
 	p.growth += weight(n.path, n.dataSize)
-	parent.addChild()
+	p.addChild(parent, n)
 	p.emit(tree.Effect{
 		Kind: tree.Create, Path: n.path, Data: s.data, ACL: encodedACL, Mode: mode, TTL: n.ttl,
-		ParentCreated: parent.created, WithStat: s.op != wire.OpCreate,
+		ParentCreated: parent.created, WithStat: opcode.Of(s.op).Is(opcode.ReturnsStat),
 	})
 	return wire.OK
 }
 
-func (n *pendingNode) addChild() {
-	n.children++
-	if n.created < math.MaxInt32 {
-		n.created++
+// addChild makes n a node that the transaction in hand created.
+func (p *Preparer) addChild(parent, n *pendingNode) {
+	zxid, now := p.txn.Zxid, p.txn.Time
+	n.exists, n.czxid, n.mzxid, n.pzxid, n.ctime, n.mtime = true, zxid, zxid, zxid, now, now
+	parent.children, parent.pzxid = parent.children+1, zxid
+	if parent.created < math.MaxInt32 {
+		parent.created++
 	}
+	parent.adopt(n)
 }
 
 func (p *Preparer) checkMode(s *step) wire.Code {

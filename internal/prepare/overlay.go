@@ -10,16 +10,16 @@ import (
 
 // nodeState is what the checks need to know of a path.
 type nodeState struct {
-	exists            bool
-	kind              tree.Kind
-	version, aversion int32
-	created, children int32
-	dataSize          int32
-	czxid             wire.Zxid
-	mtime             int64
-	ttl               time.Duration
-	owner             wire.SessionID
-	acl               []wire.ACL
+	exists              bool
+	kind                tree.Kind
+	version, aversion   int32
+	created, children   int32
+	dataSize            int32
+	czxid, mzxid, pzxid wire.Zxid
+	ctime, mtime        int64
+	ttl                 time.Duration
+	owner               wire.SessionID
+	acl                 []wire.ACL
 }
 
 func (n *nodeState) load(v tree.View) (path string) {
@@ -27,9 +27,18 @@ func (n *nodeState) load(v tree.View) (path string) {
 	*n = nodeState{
 		exists: true, kind: stored.Kind, version: stored.Version, aversion: stored.Aversion,
 		created: stored.Created, children: int32(v.NumChildren()), dataSize: int32(len(stored.Data)),
-		czxid: stored.Czxid, mtime: stored.Mtime, ttl: stored.TTL, owner: stored.Owner, acl: stored.ACL,
+		czxid: stored.Czxid, mzxid: stored.Mzxid, pzxid: stored.Pzxid, ctime: stored.Ctime,
+		mtime: stored.Mtime, ttl: stored.TTL, owner: stored.Owner, acl: stored.ACL,
 	}
 	return stored.Path
+}
+
+func (n *nodeState) stat() wire.Stat {
+	return wire.Stat{
+		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: n.pzxid, Ctime: n.ctime, Mtime: n.mtime,
+		Version: n.version, Cversion: 2*n.created - n.children, Aversion: n.aversion,
+		EphemeralOwner: n.owner, DataLength: n.dataSize, NumChildren: n.children,
+	}
 }
 
 type pendingNode struct {
@@ -40,6 +49,30 @@ type pendingNode struct {
 	// These are the pathTable's.
 	hash uint64
 	next *pendingNode
+
+	// A parent links the children that the tree may not have yet. Some may be deleted or rolled back.
+	newestChild, older *pendingNode
+	linkedFrom         **pendingNode
+}
+
+func (n *pendingNode) adopt(child *pendingNode) {
+	if child.linkedFrom != nil {
+		return
+	}
+	if child.older = n.newestChild; child.older != nil {
+		child.older.linkedFrom = &child.older
+	}
+	n.newestChild, child.linkedFrom = child, &n.newestChild
+}
+
+func (n *pendingNode) leaveParent() {
+	if n.linkedFrom == nil {
+		return
+	}
+	if *n.linkedFrom = n.older; n.older != nil {
+		n.older.linkedFrom = n.linkedFrom
+	}
+	n.older, n.linkedFrom = nil, nil
 }
 
 // overlay is the tree as it will be once all transactions in flight are applied.
@@ -122,6 +155,9 @@ func (o *overlay) forget(applied wire.Zxid) {
 			continue
 		}
 		o.pending.remove(n)
+		for n.leaveParent(); n.newestChild != nil; { // Each create looked at its parent, so all are applied.
+			n.newestChild.leaveParent()
+		}
 		if *n = (pendingNode{}); len(o.spare) < keptRoom {
 			o.spare = append(o.spare, n)
 		}

@@ -58,10 +58,12 @@ type Preparer struct {
 	shortage       Shortage
 
 	// The request in hand.
-	txn    tree.Txn
-	steps  []step
-	caller caller
-	growth int64 // roughly, in bytes of memory
+	txn      tree.Txn
+	steps    []step
+	caller   caller
+	owner    *session
+	removals removalBudget
+	growth   int64 // roughly, in bytes of memory
 }
 
 // New returns a Preparer for a tree that has applied the whole history.
@@ -167,8 +169,11 @@ func (p *Preparer) finish(batch []byte) (extended []byte, taken bool) {
 func (p *Preparer) write(s *session, r *Request) {
 	defer p.refuseOnPanic(r)
 	p.steps, p.txn.Code = decodeSteps(p.steps[:0], r.Op, r.Body)
-	if failed := p.runSteps(s); failed >= 0 {
-		if r.Op == wire.OpMulti && p.txn.Code != wire.ErrMarshalling {
+	if p.owner = s; r.Op == OpKeeperMulti {
+		p.txn.Op = wire.OpMulti
+	}
+	if failed := p.runSteps(); failed >= 0 {
+		if isMulti(r.Op) && p.txn.Code != wire.ErrMarshalling {
 			p.txn.Steps, p.txn.FailedStep = int32(len(p.steps)), int32(failed)
 		}
 		p.nodes.rollBack()
@@ -181,10 +186,10 @@ func (p *Preparer) write(s *session, r *Request) {
 }
 
 // runSteps returns the one that failed, or -1.
-func (p *Preparer) runSteps(s *session) (failed int) {
-	p.growth = 0
+func (p *Preparer) runSteps() (failed int) {
+	p.growth, p.removals = 0, removalBudget{maxRemovedNodes, maxRemovedPathBytes}
 	for i := range p.steps {
-		if p.txn.Code = p.run(s, &p.steps[i]); p.txn.Code != wire.OK {
+		if p.txn.Code = p.run(&p.steps[i]); p.txn.Code != wire.OK {
 			return i
 		}
 	}
@@ -207,21 +212,28 @@ func (p *Preparer) refuseOnPanic(r *Request) {
 	p.txn.Code, p.steps = wire.ErrSystem, nil
 }
 
-func (p *Preparer) run(owner *session, s *step) wire.Code {
+// checks has a function for each opcode that is a step. It emits the effects, or gives the error.
+var checks = [...]func(*Preparer, *step) wire.Code{
+	wire.OpCreate:            (*Preparer).create,
+	wire.OpCreate2:           (*Preparer).create,
+	wire.OpCreateContainer:   (*Preparer).create,
+	wire.OpCreateTTL:         (*Preparer).create,
+	wire.OpCreateIfNotExists: (*Preparer).createIfNotExists,
+	wire.OpSetData:           (*Preparer).setData,
+	wire.OpSetACL:            (*Preparer).setACL,
+	wire.OpDelete:            (*Preparer).delete,
+	wire.OpTryRemove:         (*Preparer).tryRemove,
+	wire.OpRemoveRecursive:   (*Preparer).removeRecursive,
+	wire.OpCheck:             (*Preparer).check,
+	wire.OpCheckNotExists:    (*Preparer).check,
+	wire.OpCheckStat:         (*Preparer).check,
+}
+
+func (p *Preparer) run(s *step) wire.Code {
 	if p.touchesRules(s) {
 		return wire.ErrNoAuth
 	}
-	switch s.op {
-	case wire.OpSetData:
-		return p.setData(s)
-	case wire.OpDelete:
-		return p.delete(s)
-	case wire.OpSetACL:
-		return p.setACL(s)
-	case wire.OpCheck:
-		return p.check(s)
-	}
-	return p.create(owner, s)
+	return checks[s.op](p, s)
 }
 
 func (p *Preparer) emit(e tree.Effect) { p.txn.Effects = append(p.txn.Effects, e) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zabra/zabra/internal/control"
 	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -48,8 +49,8 @@ func (p *Preparer) SetRules(batch []byte, edit RulesEdit, zxid wire.Zxid, now in
 	n := p.nodes.node(control.NodePath)
 	if data != nil && !exists {
 		parent := p.nodes.node(tree.SystemPath)
-		parent.addChild()
-		n.nodeState = nodeState{exists: true, acl: rulesACL}
+		n.nodeState = nodeState{acl: rulesACL}
+		p.addChild(parent, n)
 		p.emit(tree.Effect{Kind: tree.Create, Path: n.path, ACL: wire.AppendACLs(nil, rulesACL), ParentCreated: parent.created})
 	}
 	if data != nil {
@@ -70,7 +71,7 @@ func (p *Preparer) holdsRules() bool {
 func (p *Preparer) touchesRules(s *step) bool {
 	const length = len(control.NodePath)
 	switch {
-	case len(s.path) < length || s.path[:length] != control.NodePath || s.op == wire.OpCheck:
+	case len(s.path) < length || s.path[:length] != control.NodePath || opcode.Of(s.op).Is(opcode.Checks):
 		return false
 	case len(s.path) > length:
 		return s.path[length] == '/' && p.holdsRules()

@@ -3,6 +3,7 @@ package prepare
 import (
 	"slices"
 
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/wire"
 )
 
@@ -42,7 +43,7 @@ func (p *Preparer) refuseForShortage() (blamed int) {
 	return -1
 }
 
-func addsData(s step) bool { return s.op != wire.OpDelete && s.op != wire.OpCheck }
+func addsData(s step) bool { return !opcode.Of(s.op).Is(opcode.Deletes | opcode.Checks) }
 
 // NeedsDisk reports whether a client's write is one that a full disk refuses.
 func NeedsDisk(op wire.Op, body []byte) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -14,27 +15,31 @@ type step struct {
 	op        wire.Op
 	mode      wire.CreateMode
 	version   int32
+	limit     uint32 // of a recursive remove
 	nullPath  bool
 	path      string
 	data      []byte
 	acl       []byte // still encoded
+	stat      []byte // likewise
 	ttlMillis int64
 }
 
-func isCreate(op wire.Op) bool {
-	return op == wire.OpCreate || op == wire.OpCreate2 || op == wire.OpCreateContainer || op == wire.OpCreateTTL
-}
+func isCreate(op wire.Op) bool { return opcode.Of(op).Is(opcode.Creates) }
+
+func isMulti(op wire.Op) bool { return op == wire.OpMulti || op == OpKeeperMulti }
 
 // decodeSteps appends the steps of a request. It appends none unless the code is OK.
 func decodeSteps(steps []step, op wire.Op, body []byte) ([]step, wire.Code) {
 	d, before := wire.NewDecoder(body), len(steps)
-	switch {
-	case op == wire.OpMulti:
+	switch row := opcode.Of(op); {
+	case isMulti(op):
 		for header := d.MultiHeader(); !header.Done; header = d.MultiHeader() {
 			steps = append(steps, step{op: header.Op})
-			steps[len(steps)-1].decodeInMulti(&d)
+			if steps[len(steps)-1].decodeInMulti(&d); op == wire.OpMulti && opcode.Of(header.Op).Flag != 0 {
+				d.Fail()
+			}
 		}
-	case isCreate(op), op == wire.OpDelete, op == wire.OpSetData, op == wire.OpSetACL:
+	case row.Route == opcode.Write && row.Has(opcode.Path):
 		steps = append(steps, step{op: op})
 		steps[before].decode(&d)
 	default:
@@ -47,20 +52,28 @@ func decodeSteps(steps []step, op wire.Op, body []byte) ([]step, wire.Code) {
 }
 
 func (s *step) decode(d *wire.Decoder) {
+	row := opcode.Of(s.op)
 	s.path, s.nullPath = d.BorrowText()
-	switch s.op {
-	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer:
-		s.data, s.acl, s.mode = d.Buffer(), tree.BorrowACL(d), wire.CreateMode(d.Int32())
-	case wire.OpCreateTTL:
-		s.data, s.acl, s.mode, s.ttlMillis = d.Buffer(), tree.BorrowACL(d), wire.CreateMode(d.Int32()), d.Int64()
-	case wire.OpSetData:
-		s.data, s.version = d.Buffer(), d.Int32()
-	case wire.OpSetACL:
-		s.acl, s.version = tree.BorrowACL(d), d.Int32()
-	case wire.OpDelete, wire.OpCheck:
+	if row.Has(opcode.Data) {
+		s.data = d.Buffer()
+	}
+	if row.Has(opcode.ACL) {
+		s.acl = tree.BorrowACL(d)
+	}
+	if row.Has(opcode.Mode) {
+		s.mode = wire.CreateMode(d.Int32())
+	}
+	if row.Has(opcode.TTL) {
+		s.ttlMillis = d.Int64()
+	}
+	if row.Has(opcode.Version) {
 		s.version = d.Int32()
-	default:
-		d.Fail()
+	}
+	if row.Has(opcode.Stat) {
+		s.stat = d.Bytes(wire.StatSize)
+	}
+	if row.Has(opcode.Limit) {
+		s.limit = uint32(d.Int32())
 	}
 }
 
@@ -68,9 +81,9 @@ func (s *step) decode(d *wire.Decoder) {
 func (s *step) decodeInMulti(d *wire.Decoder) {
 	s.decode(d)
 	switch {
-	case s.op == wire.OpSetACL, !validMode(s.mode), s.mode.HasTTL() && s.op != wire.OpCreateTTL:
+	case !opcode.Of(s.op).Is(opcode.InMulti), !validMode(s.mode), s.mode.HasTTL() && s.op != wire.OpCreateTTL:
 		d.Fail()
-	case s.mode == wire.ModeContainer && s.op != wire.OpCreateTTL:
+	case s.mode == wire.ModeContainer && (s.op == wire.OpCreate || s.op == wire.OpCreate2):
 		s.op = wire.OpCreateContainer
 	}
 }
@@ -98,7 +111,7 @@ func CreatesEphemeral(op wire.Op, body []byte) bool {
 
 // NewQuotas returns copies of the first few paths on which a client's write would start a quota.
 func NewQuotas(op wire.Op, body []byte) (subjects []string) {
-	if op != wire.OpMulti && !isCreate(op) || !bytes.Contains(body, []byte(tree.QuotaPath)) {
+	if !isMulti(op) && !isCreate(op) || !bytes.Contains(body, []byte(tree.QuotaPath)) {
 		return nil
 	}
 	steps, _ := decodeSteps(nil, op, body)
@@ -120,6 +133,10 @@ func RequestPath(op wire.Op, body []byte) string {
 
 // EachStep shows visit the steps of a multi, with their sizes, until one is malformed. Paths are borrowed.
 func EachStep(body []byte, visit func(op wire.Op, path string, bytes int) (more bool)) {
+	eachStep(body, func(s step, bytes int) bool { return visit(s.op, s.path, bytes) })
+}
+
+func eachStep(body []byte, visit func(s step, bytes int) (more bool)) {
 	d := wire.NewDecoder(body)
 	for {
 		before, header := len(d.Rest()), d.MultiHeader()
@@ -127,7 +144,7 @@ func EachStep(body []byte, visit func(op wire.Op, path string, bytes int) (more 
 			return
 		}
 		s := step{op: header.Op}
-		if s.decodeInMulti(&d); d.Err() != nil || !visit(s.op, s.path, before-len(d.Rest())) {
+		if s.decodeInMulti(&d); d.Err() != nil || !visit(s, before-len(d.Rest())) {
 			return
 		}
 	}

@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
@@ -22,7 +24,7 @@ func (l *Log) Write(client Client, txn *tree.Txn, requestPath string) {
 		l.addEffects(base, txn)
 		return
 	}
-	base.operation, base.result = failedOperation(txn.Op), "failure"
+	base.operation, base.result = cmp.Or(opcode.Of(txn.Op).Audited, txn.Op.String()), "failure"
 	if txn.Op != wire.OpMulti {
 		base.znode = requestPath
 	}
@@ -34,18 +36,6 @@ func (l *Log) LeaderWrite(txn *tree.Txn) {
 	if prepare.EndsSession(txn.Op) {
 		l.addEffects(record{session: txn.Session.String(), user: l.serverUser}, txn)
 	}
-}
-
-func failedOperation(op wire.Op) string {
-	switch op {
-	case wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL:
-		return "create"
-	case wire.OpSetACL:
-		return "setAcl"
-	case wire.OpMulti:
-		return "multiOperation"
-	}
-	return op.String()
 }
 
 var modeNames = [...]string{
