@@ -8,7 +8,7 @@
 //
 // The servers listen on free loopback ports and keep their data in a temporary
 // directory. A test can expire a session, cut a connection, and stop and
-// restart a member.
+// restart a member. With [StartProxied] it can also pause members and partition them.
 //
 // Unlike a default server, these have no HTTP port and no limit on connections,
 // and their tickTime is 100 ms, so that a session may be as short as 200 ms.
@@ -42,12 +42,16 @@ type Options struct {
 	Settings map[string]string
 	// Logger hears from every server.
 	Logger *slog.Logger
+	// Proxied puts a proxy on every link, for [Cluster.Partition] and
+	// [Member.Pause]. Such a cluster cannot have reconfigEnabled.
+	Proxied bool
 }
 
 // Cluster is a standalone server or an ensemble. It is safe for concurrent use.
 type Cluster struct {
 	members []*Member
 	dir     string
+	network network
 }
 
 // New starts a cluster and waits until every member serves. It is for examples
@@ -73,7 +77,12 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		if err != nil {
 			return err
 		}
-		c.members = append(c.members, &Member{id: wire.ServerID(i + 1), ports: block})
+		c.members = append(c.members, &Member{id: wire.ServerID(i + 1), ports: block, network: &c.network})
+	}
+	if options.Proxied {
+		if err := c.network.interpose(c.members, options.Settings); err != nil {
+			return err
+		}
 	}
 	for _, m := range c.members {
 		m.config = c.configure(m, options)
@@ -95,7 +104,7 @@ func (c *Cluster) configure(m *Member, options Options) engine.Config {
 		settings["zabra.myid"] = fmt.Sprint(m.id)
 		for _, other := range c.members {
 			settings[fmt.Sprint("server.", other.id)] = fmt.Sprintf("%s:%d;%s",
-				ports.Address(other.ports.Port(quorumPort)), other.ports.Port(electionPort), other.Addr())
+				c.network.address(route{m, other}, quorumPort), other.ports.Port(electionPort), ports.Address(other.ports.Port(clientPort)))
 		}
 	}
 	maps.Copy(settings, options.Settings)
@@ -130,7 +139,8 @@ func (c *Cluster) WaitReady(ctx context.Context) error {
 	return nil
 }
 
-// Leader waits until a member leads. A standalone server counts as leading.
+// Leader waits until a member leads. A standalone server counts as leading,
+// and a member that is paused or cut off from a majority does not.
 func (c *Cluster) Leader(ctx context.Context) (*Member, error) {
 	m, _, err := c.leader(ctx)
 	return m, err
@@ -139,7 +149,7 @@ func (c *Cluster) Leader(ctx context.Context) (*Member, error) {
 func (c *Cluster) leader(ctx context.Context) (*Member, *engine.Server, error) {
 	for {
 		for _, m := range c.members {
-			if server := m.server.Load(); server != nil && slices.Contains([]string{"leader", "standalone"}, server.Mode()) {
+			if server := m.server.Load(); server != nil && c.network.hasMajority(m) && slices.Contains([]string{"leader", "standalone"}, server.Mode()) {
 				return m, server, nil
 			}
 		}
@@ -173,8 +183,10 @@ func (c *Cluster) Disconnect(session wire.SessionID) error {
 
 // Close stops the servers for good, and deletes their data.
 func (c *Cluster) Close() (err error) {
+	c.network.restore() // A leader would wait to hand over.
 	for _, m := range c.members {
 		err = errors.Join(err, m.retire())
 	}
+	c.network.close()
 	return errors.Join(err, os.RemoveAll(c.dir))
 }

@@ -20,9 +20,10 @@ const (
 // Member is one server of a cluster. It keeps its address and its data when it
 // stops. It is safe for concurrent use.
 type Member struct {
-	id     wire.ServerID
-	ports  ports.Block
-	config engine.Config
+	id      wire.ServerID
+	ports   ports.Block
+	config  engine.Config
+	network *network
 
 	mu      sync.Mutex                    // held while it starts or stops
 	server  atomic.Pointer[engine.Server] // nil while stopped
@@ -33,7 +34,7 @@ type Member struct {
 func (m *Member) ID() wire.ServerID { return m.id }
 
 // Addr returns the host:port at which this member serves clients.
-func (m *Member) Addr() string { return ports.Address(m.ports.Port(clientPort)) }
+func (m *Member) Addr() string { return m.network.address(route{to: m}, clientPort) }
 
 // Start starts a stopped member. It does not wait for a quorum, which may need
 // other members to start: [Cluster.WaitReady] does.

@@ -18,29 +18,35 @@ const startTimeout = time.Minute
 // go to the test's log.
 func Start(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	return start(t, 1, settings)
+	return start(t, Options{}, settings)
 }
 
 // StartEnsemble is [Start] for an ensemble of three.
 func StartEnsemble(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	return start(t, 3, settings)
+	return start(t, Options{Size: 3}, settings)
 }
 
-func start(t testing.TB, size int, lines []string) *Cluster {
+// StartProxied is [StartEnsemble] for a test that uses [Cluster.Partition] or [Member.Pause].
+func StartProxied(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	settings := map[string]string{}
+	return start(t, Options{Size: 3, Proxied: true}, settings)
+}
+
+func start(t testing.TB, options Options, lines []string) *Cluster {
+	t.Helper()
+	options.Settings = map[string]string{}
 	for i, line := range lines {
 		key, value, ok := strings.Cut(line, "=")
 		if !ok {
 			t.Fatalf("zabratest: setting %d is not key=value", i+1)
 		}
-		settings[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		options.Settings[strings.TrimSpace(key)] = strings.TrimSpace(value)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
-	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	c, err := New(ctx, Options{Size: size, Settings: settings, Logger: logger})
+	options.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	c, err := New(ctx, options)
 	if err != nil {
 		t.Fatal("zabratest:", err)
 	}

@@ -23,7 +23,7 @@ func (s *Server) MemberLine() string {
 func (s *Server) peerSpec(from *Server) string {
 	quorum, election, role := s.QuorumPort, s.ElectionPort, "participant"
 	if proxies := s.cluster.proxies[route{from, s}]; proxies != nil {
-		quorum, election = proxies[0].port(), proxies[1].port()
+		quorum, election = proxies[0].Port(), proxies[1].Port()
 	}
 	if s.Observer {
 		role = "observer"

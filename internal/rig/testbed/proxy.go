@@ -46,10 +46,11 @@ func newProxy(target string, latency time.Duration, there, back course) (*Proxy,
 	return p, nil
 }
 
+// Port returns the port of Addr.
+func (p *Proxy) Port() int { return p.listener.Addr().(*net.TCPAddr).Port }
+
 // Addr returns the address to dial instead of the target.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
-
-func (p *Proxy) port() int { return p.listener.Addr().(*net.TCPAddr).Port }
 
 // Cut closes the present connections, and loses what they hold. New ones work.
 func (p *Proxy) Cut() {
