@@ -10,9 +10,6 @@ import (
 	"sync"
 )
 
-// cacheWindow is how many nodes a cache reads at once.
-const cacheWindow = 1024
-
 // Cache is a local copy of a subtree that keeps itself up to date. It trails
 // the server a little, may skip short-lived values, and may show part of a
 // multi. Nodes that the client may not read are left out. It is safe for
@@ -25,16 +22,20 @@ type Cache struct {
 	life    context.Context
 	end     context.CancelCauseFunc
 	stopped chan struct{}
+	changed signal
+	// stopAlarm keeps the end of trust from raising changed. The goroutine that loads owns it.
+	stopAlarm func() bool
 
 	mu      sync.RWMutex // guards the rest
 	nodes   subtree
 	trust   context.Context // that of the connection which keeps nodes current
-	changed chan struct{}
+	readers map[*backlog]struct{}
 }
 
 type cachedNode struct {
-	data []byte
-	stat Stat
+	data   []byte
+	stat   Stat
+	exists bool
 }
 
 // subtree holds nodes by their parent's path, and then by name.
@@ -60,13 +61,18 @@ func (s subtree) record(node string, r Result) {
 	if s[parent] == nil {
 		s[parent] = map[string]cachedNode{}
 	}
-	s[parent][name] = cachedNode{r.Data, r.Stat}
+	s[parent][name] = cachedNode{r.Data, r.Stat, true}
+}
+
+func (s subtree) at(node string) cachedNode {
+	parent, name := split(node)
+	return s[parent][name]
 }
 
 // Cache copies the subtree at path, which need not exist yet, and returns once
 // the copy is complete. After that ctx has no effect on it.
 func (c *Client) Cache(ctx context.Context, path string) (*Cache, error) {
-	cache := &Cache{client: c, root: path, stopped: make(chan struct{}), changed: make(chan struct{})}
+	cache := &Cache{client: c, root: path, stopped: make(chan struct{}), readers: map[*backlog]struct{}{}, stopAlarm: func() bool { return false }}
 	err := c.retry(ctx, func() (err error) {
 		cache.watch, err = c.WatchTree(ctx, path)
 		return err
@@ -86,11 +92,10 @@ func (c *Client) Cache(ctx context.Context, path string) (*Cache, error) {
 // Get returns a node's data, which must not be modified, and its Stat as it was
 // when the data was read.
 func (c *Cache) Get(path string) (data []byte, stat Stat, found bool) {
-	parent, name := split(path)
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	node, found := c.nodes[parent][name]
-	return node.data, node.stat, found
+	node := c.nodes.at(path)
+	return node.data, node.stat, node.exists
 }
 
 // Children returns the sorted names of a node's children.
@@ -102,11 +107,7 @@ func (c *Cache) Children(path string) []string {
 
 // Changed returns a channel that is closed at the next change to the contents
 // or to Err. Take it before reading, and no change is overlooked.
-func (c *Cache) Changed() <-chan struct{} {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.changed
-}
+func (c *Cache) Changed() <-chan struct{} { return c.changed.next() }
 
 // Err is nil while the cache follows the server. It matches [ErrConnectionLost]
 // while the contents are in doubt, until they have been read afresh. Any other
@@ -128,11 +129,14 @@ func (c *Cache) run() {
 	var err error
 	for err == nil {
 		if err = c.follow(); transient(err) || errors.Is(err, ErrEventsMissed) {
-			c.update(func() {})
 			err = c.client.retry(c.life, func() error { return c.load(c.life) })
+			if err == nil {
+				c.client.options.Logger.Info("the cache has been read afresh", "path", c.root)
+			}
 		}
 	}
 	c.watch.Close()
+	c.stopAlarm()
 	c.update(func() { c.end(err) })
 }
 
@@ -140,8 +144,7 @@ func (c *Cache) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
-	close(c.changed)
-	c.changed = make(chan struct{})
+	c.changed.raise()
 }
 
 // load reads the whole subtree, and replaces the contents in one step.
@@ -153,7 +156,7 @@ func (c *Cache) load(ctx context.Context) error {
 	c.watch.discard() // The reads below see all that these events tell.
 	nodes := subtree{}
 	for queue := []string{c.root}; len(queue) > 0; {
-		window := queue[:min(len(queue), cacheWindow)]
+		window := queue[:min(len(queue), pipelineWindow)]
 		queue = queue[len(window):]
 		results, err := c.read(ctx, window, func(node string) Op { return GetOp{node} })
 		if err != nil {
@@ -174,7 +177,13 @@ func (c *Cache) load(ctx context.Context) error {
 			}
 		}
 	}
-	c.update(func() { c.nodes, c.trust = nodes, cn.trust })
+	c.update(func() {
+		c.noteAll(nodes)
+		c.nodes, c.trust = nodes, cn.trust
+	})
+	// The cache's own goroutine may be waiting for a server when that ends.
+	c.stopAlarm()
+	c.stopAlarm = context.AfterFunc(cn.trust, c.changed.raise)
 	return nil
 }
 
@@ -191,14 +200,16 @@ func (c *Cache) follow() error {
 		}
 		c.update(func() {
 			for i, r := range results {
+				before := c.nodes.at(nodes[i])
 				c.nodes.record(nodes[i], r)
+				c.note(nodes[i], before, c.nodes.at(nodes[i]))
 			}
 		})
 	}
 }
 
 func (c *Cache) nextChanges() (nodes []string, err error) {
-	for len(nodes) < cacheWindow {
+	for len(nodes) < pipelineWindow {
 		event, ready, err := c.watch.poll()
 		switch {
 		case err != nil:
@@ -222,16 +233,5 @@ func (c *Cache) nextChanges() (nodes []string, err error) {
 
 // read pipelines one request for each node. Missing and forbidden nodes do not fail it.
 func (c *Cache) read(ctx context.Context, nodes []string, op func(node string) Op) ([]Result, error) {
-	pending := make([]*Pending, len(nodes))
-	for i, node := range nodes {
-		pending[i] = c.client.Go(ctx, op(node))
-	}
-	results := make([]Result, len(nodes))
-	for i, p := range pending {
-		var err error
-		if results[i], err = p.Wait(ctx); ignore(ignore(err, ErrNoNode), ErrNoAuth) != nil {
-			return nil, err
-		}
-	}
-	return results, nil
+	return c.client.pipeline(ctx, nodes, op, ErrNoNode, ErrNoAuth)
 }

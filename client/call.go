@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/zabra/zabra/wire"
@@ -103,8 +104,21 @@ func (c *Client) Go(ctx context.Context, op Op) *Pending {
 func (c *Client) Do(ctx context.Context, op Op) (Result, error) { return c.do(ctx, op.request()) }
 
 func (c *Client) do(ctx context.Context, r request) (Result, error) {
+	result, err := c.doOnce(ctx, &r)
+	if err == nil || !c.options.RetryReads || r.writes() || r.op == wire.OpAuth {
+		return result, err
+	}
+	// A read may itself be what breaks each connection.
+	giveUp := time.Now().Add(c.SessionTimeout())
+	for errors.Is(err, ErrConnectionLost) && !errors.Is(err, ErrMalformedReply) && time.Now().Before(giveUp) {
+		result, err = c.doOnce(ctx, &r)
+	}
+	return result, err
+}
+
+func (c *Client) doOnce(ctx context.Context, r *request) (Result, error) {
 	call := c.calls.Get().(*call)
-	call.request = r
+	call.request = *r
 	if err := c.send(ctx, call); err != nil {
 		return Result{Err: err}, err
 	}
@@ -116,6 +130,26 @@ func (c *Client) do(ctx context.Context, r request) (Result, error) {
 	call.request, call.result = request{}, Result{}
 	c.calls.Put(call)
 	return result, result.Err
+}
+
+// pipeline sends one request for each node, and fails at the first error that is not tolerated.
+func (c *Client) pipeline(ctx context.Context, nodes []string, op func(node string) Op, tolerated ...error) ([]Result, error) {
+	pending := make([]Pending, len(nodes))
+	for i, node := range nodes {
+		pending[i].call = call{request: op(node).request(), done: make(chan struct{})}
+		if err := c.send(ctx, &pending[i].call); err != nil { // The rest would each wait for a server in turn.
+			return nil, err
+		}
+	}
+	results := make([]Result, len(nodes))
+	for i := range pending {
+		var err error
+		results[i], err = pending[i].Wait(ctx)
+		if err != nil && !slices.ContainsFunc(tolerated, func(kind error) bool { return errors.Is(err, kind) }) {
+			return nil, err
+		}
+	}
+	return results, nil
 }
 
 // send returns an error only if nothing was sent.

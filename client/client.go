@@ -30,13 +30,14 @@ type Client struct {
 	current atomic.Pointer[conn] // nil between connections
 	calls   sync.Pool            // not shared, since a channel cannot cross between synctest bubbles
 
-	// life ends with the session, and its cause says why.
+	// life ends with the last session, and its cause says why.
 	life context.Context
 	end  context.CancelCauseFunc
 	// trust ends with life, or as soon as Close begins: a lock must be in doubt
 	// before the server is asked to release it.
 	trust    context.Context
 	distrust context.CancelCauseFunc
+	tenure   tenure
 
 	stopped   chan struct{} // closed when the session's goroutine has finished
 	closeOnce sync.Once
@@ -50,6 +51,9 @@ type Client struct {
 	timeout  time.Duration
 	failures map[endpoint]string // why each address last failed, since the last connection
 	recipes  sync.WaitGroup      // added to only while life lasts
+	// term ends when RenewSession replaces the session, and at no other time.
+	term      context.Context
+	supersede context.CancelFunc
 }
 
 // Connect opens a session. servers is a connect string: host:port pairs
@@ -92,6 +96,8 @@ func newClient(root chroot, options Options) *Client {
 	c.watches = watchTable{root: root, backlog: options.WatchBacklog, byPath: map[string]watchSet{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.trust, c.distrust = context.WithCancelCause(c.life)
+	c.term, c.supersede = context.WithCancel(context.Background())
+	c.tenure.born = time.Now()
 	return c
 }
 
@@ -123,7 +129,7 @@ func (c *Client) closeSession() error {
 	return err
 }
 
-// Done is closed when the session has ended, for any reason.
+// Done is closed when the session has ended, for any reason, and no other will replace it.
 func (c *Client) Done() <-chan struct{} { return c.life.Done() }
 
 // Err says why the session has ended. Until then it returns nil.

@@ -31,8 +31,10 @@ type conn struct {
 	born    time.Time // the other times are offsets from it
 	wake    chan struct{}
 	broken  atomic.Bool // set under mu
+	// identified is closed once the client has logged in. A server may end a session that pings before.
+	identified chan struct{}
 
-	// trust lasts for as long as this connection vouches for the session.
+	// trust lasts for as long as this connection does, or until Close begins.
 	trust    context.Context
 	distrust context.CancelCauseFunc
 
@@ -46,6 +48,14 @@ type conn struct {
 	// when the newest answered request was sent, not from when its answer came:
 	// the server's own clock for the session cannot have started before that.
 	lease time.Duration
+	// proven is the lease without pings, whose answers Zabra may send unasked.
+	proven time.Duration
+	// vouches is set once the lease counts towards the client's tenure.
+	vouches bool
+	// Replies to a deep backlog leave the lease behind, but show that the server
+	// works. So they keep the connection, until patience.
+	answered bool // since the last Read
+	patience time.Duration
 
 	mu     sync.Mutex // guards the rest
 	unsent []byte
@@ -58,7 +68,7 @@ type conn struct {
 }
 
 func newConn(s *session, server endpoint, socket net.Conn) *conn {
-	cn := &conn{session: s, server: server, socket: socket, born: time.Now(), wake: make(chan struct{}, 1)}
+	cn := &conn{session: s, server: server, socket: socket, born: time.Now(), wake: make(chan struct{}, 1), identified: make(chan struct{})}
 	cn.trust, cn.distrust = context.WithCancelCause(s.client.trust)
 	cn.frames = newFrameReader(cn)
 	return cn
@@ -66,15 +76,29 @@ func newConn(s *session, server endpoint, socket net.Conn) *conn {
 
 func (cn *conn) now() time.Duration { return time.Since(cn.born) }
 
-// Read gives up when the lease runs out, however many events keep arriving.
+// Read gives up when both lease and patience have run out, however many events keep arriving.
 func (cn *conn) Read(p []byte) (int, error) {
-	if err := cn.socket.SetReadDeadline(cn.born.Add(cn.lease)); err != nil {
+	if cn.answered {
+		cn.answered, cn.patience = false, cn.now()+cn.timeout*2/3
+	}
+	if err := cn.socket.SetReadDeadline(cn.born.Add(max(cn.lease, cn.patience))); err != nil {
 		return 0, err
 	}
 	return cn.socket.Read(p)
 }
 
-func (cn *conn) renewLease(sent time.Duration) { cn.lease = max(cn.lease, sent+cn.timeout*2/3) }
+func (cn *conn) renewLease(sent time.Duration) {
+	if cn.lease = max(cn.lease, sent+cn.timeout*2/3); cn.vouches {
+		cn.session.client.tenure.extendTo(cn.born.Add(cn.lease))
+	}
+}
+
+// vouch is for when the watches are restored, so that a lock would hear of its node's
+// deletion. A read-only server cannot keep the session alive.
+func (cn *conn) vouch() {
+	cn.vouches = !cn.readOnly
+	cn.renewLease(0)
+}
 
 func (cn *conn) greet(hello *wire.Handshake, deadline time.Time) (answer wire.Handshake, err error) {
 	cn.lease = deadline.Sub(cn.born)
@@ -94,6 +118,7 @@ func (cn *conn) greet(hello *wire.Handshake, deadline time.Time) (answer wire.Ha
 	}
 	cn.timeout, cn.readOnly, cn.lease = answer.Timeout, answer.ReadOnly, 0
 	cn.renewLease(0)
+	cn.proven = cn.lease
 	return answer, cn.socket.SetWriteDeadline(time.Time{})
 }
 
@@ -178,11 +203,16 @@ func (cn *conn) wakeWriter() {
 }
 
 func (cn *conn) writeLoop() {
-	idle := time.NewTimer(0)
+	idle := time.NewTimer(math.MaxInt64)
 	defer idle.Stop()
+	identified := cn.identified
 	var batch []byte
 	for !cn.broken.Load() {
 		select {
+		case <-identified:
+			identified = nil
+			idle.Reset(0)
+			continue
 		case <-idle.C:
 			idle.Reset(cn.pingIfIdle())
 			continue
@@ -238,13 +268,19 @@ func closeSocket(socket net.Conn) {
 
 // abandon ends the connection and fails every call that is still unanswered.
 func (cn *conn) abandon(cause error) {
-	err := cn.session.client.Err()
+	c := cn.session.client
+	err := c.Err()
 	if err == nil {
 		err = fmt.Errorf("%w: %v: %w", ErrConnectionLost, cn.server, cause)
 	}
 	cn.mu.Lock()
 	cn.broken.Store(true)
 	cn.mu.Unlock()
+	if cn.vouches && c.options.RideOutReconnections && !errors.Is(cause, ErrSessionExpired) {
+		c.tenure.shortenTo(cn.born.Add(cn.proven))
+	} else if cn.vouches {
+		c.tenure.revoke(err)
+	}
 	cn.distrust(err)
 	cn.hangUp()
 	cn.takeUnsent(nil)

@@ -3,13 +3,13 @@
 // A [Client] is one session. It is safe for use from many goroutines, whose
 // requests share one connection and travel in batches. When that connection
 // fails, the client moves to another server and restores its credentials and
-// watches there. When the session ends, so does the Client: connect again for
-// a new one.
+// watches there. When the session ends, so does the Client, unless
+// [Options.RenewSession] has it start another.
 //
 // # Errors
 //
 // A failed request returns an [*Error], which names the path and matches one of
-// this package's Err values under [errors.Is]. No request is ever sent twice. A
+// this package's Err values under [errors.Is]. Only a recipe sends a write twice. A
 // write that was sent but not answered matches [ErrOutcomeUnknown]: it may have
 // happened, or not.
 //
@@ -21,6 +21,8 @@
 //
 // # Recipes
 //
-// [Client.Lock], [Client.Campaign] and [Client.Cache] ride out lost connections
+// The locks ([Client.Lock], [Client.TryLock], [Client.ReadLock],
+// [Client.WriteLock], [Client.Semaphore]), elections ([Client.Campaign],
+// [Client.Lead]), [Client.Register] and [Client.Cache] cope with lost connections
 // and lost replies, and say when what they hold can no longer be trusted.
 package client

@@ -1,11 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"path"
-
-	"github.com/zabra/zabra/wire"
 )
 
 // Leader describes the winner of an election, or the holder of a lock.
@@ -20,27 +18,60 @@ type Leader struct {
 // Others read data through [Client.Leader]. The leadership is a [Lock] in every
 // way: lead while its Context lasts, and resign with Unlock.
 func (c *Client) Campaign(ctx context.Context, path string, data []byte) (*Lock, error) {
-	if !wire.ValidPath(path) {
-		return nil, &Error{Op: wire.OpCreate, Path: path, Err: errBadPath}
+	return c.acquire(ctx, path, mutexClaim, data, (*claim).awaitTurn)
+}
+
+// Lead campaigns, and calls lead for as long as this client leads. When the
+// leadership is lost or in doubt, lead's context ends and it must return. Lead
+// then ignores its result, and calls it again once the client leads again: with
+// the same token if nobody has led meanwhile, and otherwise with a greater one.
+//
+// It resigns and returns when lead returns by itself, ctx ends or the client
+// does. To outlast an expired session, it needs [Options.RenewSession].
+func (c *Client) Lead(ctx context.Context, path string, data []byte, lead func(ctx context.Context, token Zxid) error) error {
+	for {
+		l, err := c.Campaign(ctx, path, data)
+		if refusedForNow(err) && sleep(ctx, probeInterval) {
+			continue
+		}
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		if finished, err := l.serve(ctx, lead); finished {
+			return err
+		}
 	}
-	cl := newClaim(c, path)
-	l := &Lock{claim: cl, gone: make(chan struct{})}
-	err := c.retry(ctx, func() error { return cl.enter(ctx, data) })
-	if err == nil {
-		err = c.retry(ctx, func() error { return cl.awaitTurn(ctx) })
+}
+
+// serve calls lead until that has finished or the leadership is lost, and resigns.
+func (l *Lock) serve(ctx context.Context, lead func(context.Context, Zxid) error) (finished bool, err error) {
+	defer l.Unlock(ctx) //nolint:errcheck // The client goes on trying.
+	for {
+		held := l.Context()
+		// It derives from held, so that it ends no later.
+		leading, cancel := endingWithEither(valuesOf{held, ctx}, ctx)
+		err := lead(leading, l.Token())
+		cancel()
+		if held.Err() == nil {
+			return true, err
+		}
+		if l.Confirm(ctx) != nil {
+			return false, nil
+		}
 	}
-	if err == nil {
-		err = c.retry(ctx, func() error { return l.hold(ctx) })
+}
+
+// valuesOf is a context that also has another's values.
+type valuesOf struct {
+	context.Context
+	other context.Context
+}
+
+func (v valuesOf) Value(key any) any {
+	if value := v.Context.Value(key); value != nil {
+		return value
 	}
-	if err != nil {
-		c.spawn(func() {
-			if err := cl.withdraw(); err != nil {
-				c.options.Logger.Warn("could not leave a lock's queue", "path", path, "error", err)
-			}
-		})
-		return nil, err
-	}
-	return l, nil
+	return v.other.Value(key)
 }
 
 // Leader waits until the election at path has a leader whose token is greater
@@ -69,8 +100,12 @@ func (c *Client) leaderOrChange(ctx context.Context, dir string, after Zxid) (Le
 		return Leader{}, err
 	}
 	defer w.Close()
-	if queue := inQueueOrder(names); len(queue) > 0 {
-		data, stat, err := c.Get(ctx, path.Join(dir, queue[0]))
+	first, err := c.firstContender(ctx, dir, inQueueOrder(names))
+	if err != nil {
+		return Leader{}, err
+	}
+	if first != "" {
+		data, stat, err := c.Get(ctx, first)
 		if err != nil || stat.Czxid > after {
 			return Leader{data, stat.Czxid}, ignore(err, ErrNoNode)
 		}

@@ -29,7 +29,7 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 	// ErrNoServer means that no server could be reached. Nothing was sent.
 	ErrNoServer = errors.New("no server is available")
-	// ErrClosed means that the client, watch, lock or cache was closed by its user.
+	// ErrClosed means that the client, watch, lock, cache or registration was closed by its user.
 	ErrClosed = errors.New("closed")
 	// ErrMalformedReply means that the server broke the protocol.
 	ErrMalformedReply = errors.New("malformed reply")
@@ -37,6 +37,8 @@ var (
 	ErrEventsMissed = errors.New("events may have been missed")
 	// ErrLockLost means that somebody deleted the node of a lock.
 	ErrLockLost = errors.New("the lock's node was deleted")
+	// ErrLocked means that TryLock found another contender.
+	ErrLocked = errors.New("the lock is taken")
 )
 
 var errBadPath = fmt.Errorf("%w: malformed path", ErrBadArguments)
@@ -60,4 +62,16 @@ func (e *Error) Unwrap() error { return e.Err }
 // transient reports whether the same request could succeed on a later connection.
 func transient(err error) bool {
 	return errors.Is(err, ErrConnectionLost) || errors.Is(err, ErrNoServer)
+}
+
+// refusedForNow reports whether a server that refused a write may take it later.
+func refusedForNow(err error) bool {
+	return errors.Is(err, ErrReadOnly) || errors.Is(err, wire.ErrThrottled)
+}
+
+func ignore(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
 }

@@ -208,9 +208,12 @@ type tap struct {
 	hook    func()
 }
 
-func (f *fixture) tapped() (*client.Client, *tap) {
+func (f *fixture) tapped() (*client.Client, *tap) { return f.tappedWith(client.Options{}) }
+
+func (f *fixture) tappedWith(options client.Options) (*client.Client, *tap) {
 	t := new(tap)
-	return f.connect(&client.Options{Dial: t.dial}), t
+	options.Dial = t.dial
+	return f.connect(&options), t
 }
 
 // lose breaks the connection at the next request with this opcode: after the

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Lock is a mutual exclusion lock that this session holds, or a leadership.
+// Lock is a lock that this session holds, a place in a semaphore, or a leadership.
 // It is safe for concurrent use.
 type Lock struct {
 	claim    *claim
@@ -21,19 +21,9 @@ type Lock struct {
 	unlocked bool
 }
 
-// Lock waits for the lock at path, which contenders get in their order of
-// arrival. Missing nodes on the way to it are made as containers. If ctx ends
-// first, the client leaves the queue. The lock is not reentrant.
-//
-// Do the guarded work under [Lock.Context], give [Lock.Token] to whatever it
-// writes to, and always call [Lock.Unlock].
-func (c *Client) Lock(ctx context.Context, path string) (*Lock, error) {
-	return c.Campaign(ctx, path, nil)
-}
-
-// Token is the fencing token: it is greater than that of every earlier holder.
-// A store that refuses tokens below the highest it has seen is safe even from
-// a holder that was paused, and has yet to learn of its loss.
+// Token is the fencing token: it is greater than that of every earlier holder
+// that this one excludes. A store that refuses tokens below the highest it has
+// seen is safe even from a holder that was paused, and has yet to learn of its loss.
 func (l *Lock) Token() Zxid { return l.claim.token }
 
 // Path returns the ephemeral node that stands for this holder. A [CheckOp] on
@@ -42,8 +32,11 @@ func (l *Lock) Path() string { return l.claim.node }
 
 // Context ends as soon as the lock is in doubt: the connection is lost, the
 // session ends, the node is deleted or Unlock is called. [context.Cause] says
-// which. A silent server ends it a third of the session timeout before the
-// session can expire.
+// which. With [Options.RideOutReconnections], a lost connection alone does not end it.
+//
+// At the latest, it ends two thirds of the session timeout after the last
+// answered request was sent. Zabra cannot time the session out before that. A
+// ZooKeeper ensemble can, if the client's server is cut off from its leader.
 func (l *Lock) Context() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -61,7 +54,7 @@ func (l *Lock) Confirm(ctx context.Context) error {
 	})
 }
 
-// hold ties the lock's context to its node, and to the connection that saw the node.
+// hold ties the lock's context to its node, and to the client's tenure.
 func (l *Lock) hold(ctx context.Context) error {
 	c := l.claim.client
 	cn, err := c.connection(ctx)
@@ -77,14 +70,17 @@ func (l *Lock) hold(ctx context.Context) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err = context.Cause(cn.trust); l.unlocked {
+	tenure, err := c.tenure.context(c.trust)
+	if l.unlocked {
 		err = ErrClosed
+	} else if l.claim.term.Err() != nil { // The tenure may be the next session's, and the node not yet deleted.
+		err = l.claim.lost()
 	}
 	if err != nil || l.held != nil && l.held.Err() == nil {
 		w.Close()
 		return err
 	}
-	held, drop := context.WithCancelCause(cn.trust)
+	held, drop := context.WithCancelCause(tenure)
 	l.held, l.drop = held, drop
 	c.spawn(func() { drop(l.awaitLoss(held, w)) })
 	return nil
@@ -99,16 +95,19 @@ func (l *Lock) watchNode(ctx context.Context) (*Watch, error) {
 }
 
 func (l *Lock) awaitLoss(held context.Context, w *Watch) error {
+	c := l.claim.client
 	for {
-		event, err := w.Next(held)
-		w.Close()
-		if err != nil {
-			return err
-		}
-		if event.Type == EventDeleted {
+		deleted, err := c.awaitNews(held, w, l.claim.node)
+		if deleted {
 			return l.claim.lost()
 		}
-		if w, err = l.watchNode(held); err != nil {
+		if err == nil {
+			err = c.retry(held, func() (err error) {
+				w, err = l.watchNode(held)
+				return err
+			})
+		}
+		if err != nil {
 			return err
 		}
 	}

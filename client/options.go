@@ -35,6 +35,19 @@ type Options struct {
 	// AllowReadOnly accepts a server that has no quorum, until one that has is found.
 	AllowReadOnly bool
 
+	// RenewSession starts a new session when one expires, where the client would
+	// end. OnState is told StateExpired, and then of the new session. Watches,
+	// caches, registrations and contenders carry on. Locks and other ephemeral
+	// nodes are lost.
+	RenewSession bool
+	// RideOutReconnections keeps a lock's context alive between connections, for
+	// as long as the session cannot have timed out: until two thirds of its
+	// timeout after the last answered request was sent. [Lock.Context] has the limits.
+	RideOutReconnections bool
+	// RetryReads repeats a read that a lost connection has failed, for up to a
+	// session timeout. It does not apply to [Client.Go], whose requests keep their order.
+	RetryReads bool
+
 	// MaxRequestSize is the servers' jute.maxbuffer: 1 MiB less a byte by
 	// default. A longer request is refused here, since a server would hang up.
 	MaxRequestSize int

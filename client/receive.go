@@ -128,7 +128,9 @@ func (cn *conn) receiveEvent(d *wire.Decoder, zxid Zxid) error {
 func (cn *conn) answer(call *call, zxid Zxid, code wire.Code) error {
 	s := cn.session
 	if fatal := fatalError(call.op, code); fatal != nil {
-		if !errors.Is(fatal, wire.ErrSessionMoved) {
+		if s.client.renews(fatal) {
+			fatal = fmt.Errorf("%w: %w", ErrConnectionLost, fatal)
+		} else if !errors.Is(fatal, wire.ErrSessionMoved) {
 			s.client.end(fatal)
 		}
 		if call.op == wire.OpCloseSession {
@@ -140,6 +142,9 @@ func (cn *conn) answer(call *call, zxid Zxid, code wire.Code) error {
 	}
 	if call.renewsSession() {
 		cn.renewLease(call.sent)
+		if call.op != wire.OpPing {
+			cn.answered, cn.proven = true, call.sent+cn.timeout*2/3
+		}
 	}
 	switch call.op {
 	case wire.OpAuth:

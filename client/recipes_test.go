@@ -237,3 +237,24 @@ func cacheSurvivesLostReplies(f *fixture) {
 		cache.Close()
 	}
 }
+
+func lockIsLostWithItsUnreadableNode(f *fixture) {
+	lock := f.lock(f.connect(nil), "/lock")
+	waiter := f.connect(nil)
+	next := f.contend(f.ctx, waiter, "/lock", "")
+	f.awaitChildren("/lock", 2)
+	f.eventually("the waiter's watch", func() bool { return waiter.IsWatching(lock.Path()) })
+	_, err := f.direct.SetACL(f.ctx, lock.Path(), []client.ACL{{Perms: wire.PermAdmin, Scheme: "world", ID: "anyone"}}, client.AnyVersion)
+	f.ok(err)
+	f.delete(lock.Path())
+	f.ends(lock.Context(), client.ErrLockLost)
+	f.equal(<-next != nil, true)
+}
+
+func onlyEphemeralNodesContend(f *fixture) {
+	f.ok((<-f.contend(f.ctx, f.direct, "/el/shard-0000000000", "shard")).Context().Err())
+	lock := <-f.contend(f.ctx, f.direct, "/el", "whole")
+	f.equal(lock != nil, true)
+	leader, err := f.direct.Leader(f.ctx, "/el", 0)
+	f.equal([]any{leader, err}, []any{client.Leader{Data: []byte("whole"), Token: lock.Token()}, nil})
+}

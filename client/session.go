@@ -59,6 +59,7 @@ func (s *session) run() {
 			s.backOff()
 		}
 	}
+	c.tenure.revoke(c.Err())
 	c.watches.endAll(c.Err())
 	c.setState(finalState(c.Err()))
 }
@@ -100,12 +101,16 @@ func (s *session) visit() (endpoint, error) {
 		}
 		err = s.serve(cn)
 	}
-	if errors.Is(err, ErrSessionExpired) || errors.Is(err, ErrAuthFailed) || errors.Is(err, ErrClosed) {
+	renews := c.renews(err)
+	if !renews && (errors.Is(err, ErrSessionExpired) || errors.Is(err, ErrAuthFailed) || errors.Is(err, ErrClosed)) {
 		c.end(err)
 	}
 	cn.abandon(err)
 	if c.current.Swap(nil) != nil && c.Err() == nil {
 		c.setState(StateDisconnected)
+	}
+	if renews {
+		s.renew()
 	}
 	return server, err
 }
@@ -175,6 +180,7 @@ func (s *session) restore(cn *conn) error {
 			return err
 		}
 	}
+	close(cn.identified)
 	for _, r := range s.client.watches.moveTo(cn, s.notified) {
 		if _, err := cn.exchange(r); err != nil {
 			return err
@@ -186,6 +192,7 @@ func (s *session) restore(cn *conn) error {
 func (s *session) serve(cn *conn) error {
 	c := s.client
 	c.options.Logger.Info("connected", "server", cn.server.String(), "session", c.SessionID(), "readOnly", cn.readOnly)
+	cn.vouch()
 	c.current.Store(cn)
 	if cn.readOnly {
 		c.setState(StateReadOnly)
@@ -226,14 +233,4 @@ func (s *session) probeNext(ctx context.Context) (server endpoint, writable bool
 		_, err = io.ReadFull(socket, answer[:])
 	}
 	return server, err == nil && string(answer[:]) == "rw"
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -22,8 +22,12 @@ var suite = []func(*fixture){
 	silentServerIsLeft, expiryIsFinal, saslFailsWhereThereIsNone,
 
 	lockQueuesInOrder, lockSurvivesLostMessages, abandonedLockLeavesTheQueue, lockInDoubtIsConfirmed,
-	lockIsLostWithItsNode, lockIsInDoubtBeforeItMoves, electionIsObserved,
-	cacheFollowsTheTree, cacheRecoversFromAnOutage, cacheSurvivesLostReplies,
+	lockIsLostWithItsNode, lockIsLostWithItsUnreadableNode, onlyEphemeralNodesContend, lockIsInDoubtBeforeItMoves, electionIsObserved,
+	cacheFollowsTheTree, cacheRecoversFromAnOutage, cacheSurvivesLostReplies, cacheSaysWhatChanged,
+
+	tryLockDoesNotWait, readersShareAndWritersDoNot, semaphoreAdmitsItsLimit, lockRidesOutACut, leadResumesOrStandsAgain,
+	registrationComesBack, registrationWaitsForAnotherSession, everythingRecoversInANewSession,
+	parentsAreCreated, createOnceSurvivesLostMessages, subtreeIsDeleted, readsAreRetried,
 }
 
 func TestSuite(t *testing.T) { runSuite(t, testbed.Zabra) }

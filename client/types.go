@@ -37,7 +37,7 @@ const (
 // State is the condition of a client's session.
 type State int
 
-// The states. The last three are final.
+// The states. The last three are final, except for StateExpired under [Options.RenewSession].
 const (
 	// StateConnecting lasts until the first server accepts the session.
 	StateConnecting State = iota
