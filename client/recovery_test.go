@@ -46,6 +46,13 @@ func registrationComesBack(f *fixture) {
 		f.owned(c, node, "here")
 	}
 	f.equal(tap.lost(), 3)
+	f.set(node, "moved")
+	f.ok(c.Sync(f.ctx))
+	f.eventually("the next watch", func() bool { return c.IsWatching(node) })
+	before := r.Created()
+	f.delete(node)
+	f.awaitRegistered(r, before)
+	f.owned(c, node, "moved")
 	f.ok(r.Close(f.ctx))
 	f.is(r.Err(), client.ErrClosed)
 	f.awaitChildren("/services/web", 0)

@@ -17,18 +17,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
-	"github.com/zabra/zabra/internal/zookeeper/member"
-	"github.com/zabra/zabra/wire"
 )
 
-// adminServer is the HTTP port of one member.
+// adminServer is the HTTP port of one member, or of whichever of several serves.
 type adminServer struct {
-	app *app
-	url string
+	app    *app
+	url    string
+	chosen *adminServer // of several
 }
 
 func (s *adminServer) bind(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&s.url, "admin", "", "a member's admin port, as `[https://]host:port[/commands]`; by default 8080 on the first of --server")
+	cmd.Flags().StringVar(&s.url, "admin", "", "a member's admin port, as `[https://]host:port[/commands]`, or several with commas between; by default 8080 on the first of --server")
 	return cmd
 }
 
@@ -69,11 +68,19 @@ func (s *adminServer) call(ctx context.Context, method, command string) (io.Read
 // report runs a command, and decodes its answer.
 func (s *adminServer) report(ctx context.Context, method, command string, query url.Values, into any) error {
 	const patience = 20 * time.Second // The server has less with its peers.
+	member, err := s.choose(ctx)
+	if err != nil {
+		return err
+	}
+	return member.reportWithin(ctx, patience, method, command, query, into)
+}
+
+func (s *adminServer) reportWithin(ctx context.Context, patience time.Duration, method, command string, query url.Values, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	response, err := s.send(ctx, method, command+"?"+query.Encode())
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
-		return fmt.Errorf("%w: the admin port has been silent for %v; try another member's", client.ErrNoServer, patience)
+		return fmt.Errorf("%w: the admin port has been silent for %v at %s; try another member's", client.ErrNoServer, patience, s.commandURL(command))
 	} else if err != nil {
 		return err
 	}
@@ -100,7 +107,11 @@ func (s *adminServer) sendBody(ctx context.Context, method, command string, body
 	if err := s.app.settings.apply(options); err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.commandURL(command), body)
+	member, err := s.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, member.commandURL(command), body)
 	if err != nil {
 		return nil, usagef("--admin: %w", err)
 	}
@@ -139,21 +150,4 @@ func readAnswer(response *http.Response) (answer json.RawMessage, err error) {
 		return nil, fmt.Errorf("%s://%s%s: %s", asked.Scheme, asked.Host, asked.Path, cmp.Or(result.Error, response.Status))
 	}
 	return answer, nil
-}
-
-func (a *app) transferLeaderCommand() *cobra.Command {
-	server := adminServer{app: a}
-	return server.bind(a.command("transfer-leader [--admin host:port] id", "Make the voter with this id the leader", 1, 1,
-		func(ctx context.Context, args []string) error {
-			id, err := member.ParseID(args[0])
-			if err != nil {
-				return usageError{err}
-			}
-			body, err := server.call(ctx, http.MethodPost, fmt.Sprint("transfer_leader?to=", id))
-			if err != nil {
-				return err
-			}
-			a.print(map[string]wire.ServerID{"leader": id}, fmt.Sprintf("Server %d leads\n", id))
-			return body.Close()
-		}))
 }

@@ -42,10 +42,10 @@ func (a *app) backupCommand() *cobra.Command {
 	var cmd *cobra.Command
 	cmd = a.command("backup [--admin host:port] [--follow [--keep age]] --to place", "Save a verified copy of a serving member's data, once or continuously", 0, 0,
 		func(ctx context.Context, _ []string) error {
-			if err := cmp.Or(required("--to", path), follow.check(cmd, server.url, path)); err != nil {
+			if err := cmp.Or(required("--to", path), follow.check(cmd, path)); err != nil {
 				return err
 			} else if follow.wanted {
-				return follow.run(ctx, a, server.url, path)
+				return follow.run(ctx, a, &server, path)
 			}
 			var t *tree.Tree
 			download := func(w io.Writer) error {

@@ -30,7 +30,7 @@ func testCommands(t *testing.T, kind testbed.Kind) {
 	}).Servers[0]
 	for name, test := range map[string]func(user){
 		"nodes": nodes, "failures": failures, "binary": binaryData, "json": jsonOutput, "terminal": terminalOutput,
-		"subtrees": subtrees, "acls": acls, "watches": watches, "script": script, "shell": interactiveShell, "flags": shellFlags,
+		"subtrees": subtrees, "parents": parentsAndDryRun, "acls": acls, "watches": watches, "script": script, "shell": interactiveShell, "flags": shellFlags,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -168,6 +168,17 @@ func acls(u user) {
 	}
 	u.mentions(alice+"whoami", "Auth scheme: User\ndigest: alice\n")
 	u.fails("addauth nonsense x", exitDenied, "authentication failed")
+}
+
+func parentsAndDryRun(u user) {
+	u.fails("create /a/b/c", exitNoNode, "/a/b/c")
+	u.prints("create -p /a/b/c data", "Created /a/b/c\n")
+	u.fails("create -p /a/b/c", exitNodeExists, "/a/b/c")
+	u.prints("deleteall --dry-run /a", "/a\n/a/b\n/a/b/c\n")
+	u.prints("--json deleteall --dry-run /a/b", `{"path":"/a/b","count":2,"paths":["/a/b","/a/b/c"]}`+"\n")
+	u.fails("deleteall --dry-run /none", exitNoNode, "/none")
+	u.prints("get /a/b/c", "data")
+	u.prints("get /a/b", "")
 }
 
 func quotas(u user) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,9 +17,18 @@ import (
 // largeSubtree is the number of nodes from which deleteall shows its progress.
 const largeSubtree = 1000
 
+// doomedJSON is the result of a dry run.
+type doomedJSON struct {
+	countJSON
+	Paths []string `json:"paths"`
+}
+
 func (a *app) deleteAllCommand() *cobra.Command {
-	var batchSize int
-	cmd := a.sessionCommand("deleteall [-b batch] path", "Delete a node and everything below it", 1, 1,
+	var (
+		batchSize int
+		dryRun    bool
+	)
+	cmd := a.sessionCommand("deleteall [-b batch] [--dry-run] path", "Delete a node and everything below it", 1, 1,
 		func(ctx context.Context, c *client.Client, args []string) error {
 			if batchSize < 1 {
 				return usagef("the batch size must be at least 1")
@@ -37,6 +47,11 @@ func (a *app) deleteAllCommand() *cobra.Command {
 				return err
 			}
 			paths, deleted := root.paths(), 0
+			if dryRun {
+				meter.end()
+				a.print(doomedJSON{countJSON{args[0], len(paths)}, paths}, strings.Join(paths, "\n")+"\n")
+				return nil
+			}
 			slices.Reverse(paths)
 			for batch := range slices.Chunk(paths, batchSize) {
 				if err := deleteBatch(ctx, c, batch); err != nil {
@@ -49,6 +64,7 @@ func (a *app) deleteAllCommand() *cobra.Command {
 			return nil
 		})
 	cmd.Flags().IntVarP(&batchSize, "batch", "b", 1000, "delete this many `nodes` in each transaction")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would be deleted")
 	return cmd
 }
 

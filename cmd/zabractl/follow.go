@@ -9,8 +9,8 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -32,7 +32,7 @@ type following struct {
 
 func (f *following) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.wanted, "follow", false, "go on copying each write, to a directory or to s3://bucket[/prefix]; --admin may list several members")
+	flags.BoolVar(&f.wanted, "follow", false, "go on copying each write, to a directory or to s3://bucket[/prefix]")
 	flags.DurationVar(&f.keep, "keep", 24*time.Hour, "with --follow, how far back a restore can go")
 	flags.DurationVar(&f.snapshotEvery, "snapshot-every", time.Hour, "with --follow, the time between snapshots")
 	flags.StringVar(&f.metrics, "metrics", "", "with --follow, serve Prometheus metrics at this `host:port`")
@@ -40,10 +40,10 @@ func (f *following) bind(cmd *cobra.Command) {
 }
 
 // check refuses what would be ignored.
-func (f *following) check(cmd *cobra.Command, admin, to string) error {
+func (f *following) check(cmd *cobra.Command, to string) error {
 	switch {
-	case !f.wanted && (strings.Contains(admin, ",") || isBucket(to)):
-		return usagef("a list of members, and S3, need --follow")
+	case !f.wanted && isBucket(to):
+		return usagef("backups to S3 need --follow")
 	case !f.wanted && (cmd.Flags().Changed("keep") || cmd.Flags().Changed("snapshot-every") || f.metrics != ""):
 		return usagef("--keep, --snapshot-every and --metrics need --follow")
 	case f.wanted && to == "-":
@@ -54,7 +54,7 @@ func (f *following) check(cmd *cobra.Command, admin, to string) error {
 	return nil
 }
 
-func (f *following) run(ctx context.Context, a *app, admins, to string) error {
+func (f *following) run(ctx context.Context, a *app, admin *adminServer, to string) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
 	if err := a.settings.apply(&client.Options{}); err != nil {
@@ -64,15 +64,14 @@ func (f *following) run(ctx context.Context, a *app, admins, to string) error {
 	if a.settings.json {
 		follower.Logger = slog.New(slog.NewJSONHandler(a.errOut, nil))
 	}
-	for address := range strings.SplitSeq(admins, ",") {
-		server := &adminServer{app: a, url: strings.TrimSpace(address)}
-		request, err := http.NewRequest(http.MethodGet, server.commandURL(""), nil)
-		if err != nil || server.url == "" && admins != "" {
-			return usagef("--admin takes [https://]host:port[/commands], with commas between members")
-		}
-		follower.Members = append(follower.Members, &backup.Member{Name: request.URL.Host, Call: server.follow})
+	members, err := admin.members()
+	if err != nil {
+		return err
 	}
-	var err error
+	for _, member := range members {
+		address, _ := url.Parse(member.commandURL("")) // members has checked it.
+		follower.Members = append(follower.Members, &backup.Member{Name: address.Host, Call: member.follow})
+	}
 	if follower.Place, err = f.places.open(to); err != nil {
 		return err
 	}

@@ -126,7 +126,7 @@ func (a *app) historyCommand() *cobra.Command {
 			for i := range found.Changes {
 				found.Changes[i].Path = server.local(found.Changes[i].Path)
 			}
-			a.print(found, changesText(&found))
+			a.print(found, changesText(&found, server.repeatFlags()))
 			return nil
 		})
 	flags := cmd.Flags()
@@ -138,7 +138,7 @@ func (a *app) historyCommand() *cobra.Command {
 	return server.bind(cmd)
 }
 
-func changesText(found *past.Changes) string {
+func changesText(found *past.Changes, flags string) string {
 	rows, largest := table{{"TIME", "ZXID", "OPERATION", "PATH", "SESSION", "ADDRESS", "IDENTITIES", "NOTE"}}, past.Change{}
 	for _, c := range found.Changes {
 		note := c.Cause
@@ -159,8 +159,8 @@ func changesText(found *past.Changes) string {
 		text += fmt.Sprintf("\nEarlier changes left out: %d; see -n and --until.", found.Omitted)
 	}
 	if largest.Nodes > 0 {
-		text += fmt.Sprintf("\nTo open the largest recursive delete: zabractl history %[1]s --open --since %[2]s --until %[3]s"+
-			"\nTo put it back: zabractl undo %[1]s --at %[2]s", shellWord(largest.Path), largest.Before, largest.Zxid)
+		text += fmt.Sprintf("\nTo open the largest recursive delete: zabractl history %[1]s --open --since %[2]s --until %[3]s%[4]s"+
+			"\nTo put it back: zabractl undo %[1]s --at %[2]s%[4]s", shellWord(largest.Path), largest.Before, largest.Zxid, flags)
 	}
 	return text + "\n" + sentence(found.Reach.String())
 }

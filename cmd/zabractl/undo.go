@@ -66,8 +66,8 @@ func (u *undoing) run(ctx context.Context, node string) error {
 	for _, tally := range done.Changes {
 		changes += tally.Count
 	}
-	u.print(done, fmt.Sprintf("Changes made: %d.\n%sTo take this back: zabractl undo %s --at %s --force\n",
-		changes, u.tallies("Left as they are (%[2]d), %[1]s:", done.Left), shellWord(node), done.Now))
+	u.print(done, fmt.Sprintf("Changes made: %d.\n%sTo take this back: zabractl undo %s --at %s --force%s\n",
+		changes, u.tallies("Left as they are (%[2]d), %[1]s:", done.Left), shellWord(node), done.Now, u.server.repeatFlags()))
 	return u.verdict(&done)
 }
 

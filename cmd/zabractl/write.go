@@ -65,8 +65,8 @@ func readAll(ctx context.Context, in io.Reader) ([]byte, error) {
 }
 
 type createFlags struct {
-	sequential, ephemeral, container, base64 bool
-	ttlMillis                                int64
+	sequential, ephemeral, container, base64, parents bool
+	ttlMillis                                         int64
 }
 
 func (f createFlags) mode() client.Mode {
@@ -88,7 +88,7 @@ func (a *app) createCommand() *cobra.Command {
 		flags createFlags
 		cmd   *cobra.Command
 	)
-	cmd = a.sessionCommand("create [-s] [-e] [-c] [-t ttl] [-b] path [data|-] [acl]", "Create a node", 1, 3,
+	cmd = a.sessionCommand("create [-p] [-s] [-e] [-c] [-t ttl] [-b] path [data|-] [acl]", "Create a node", 1, 3,
 		func(ctx context.Context, c *client.Client, args []string) (err error) {
 			if cmd.Flags().Changed("ttl") && (flags.ttlMillis < 1 || flags.ttlMillis > maxTTLMillis) {
 				return usagef("the TTL must be from 1 to %d ms", int64(maxTTLMillis))
@@ -103,7 +103,12 @@ func (a *app) createCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := c.Do(ctx, op)
+			var r client.Result
+			if flags.parents {
+				r, err = c.CreateAll(ctx, op)
+			} else {
+				r, err = c.Do(ctx, op)
+			}
 			if errors.Is(err, wire.ErrUnimplemented) && op.TTL != 0 {
 				return fmt.Errorf("%w: TTL nodes need extendedTypesEnabled=true", err)
 			}
@@ -112,6 +117,7 @@ func (a *app) createCommand() *cobra.Command {
 			}
 			return err
 		})
+	cmd.Flags().BoolVarP(&flags.parents, "parents", "p", false, "first create the missing nodes above it: persistent, empty and open to all")
 	cmd.Flags().BoolVarP(&flags.sequential, "sequential", "s", false, "append a sequence number to the name")
 	cmd.Flags().BoolVarP(&flags.ephemeral, "ephemeral", "e", false, "delete it when this session ends")
 	cmd.Flags().BoolVarP(&flags.container, "container", "c", false, "delete it after its last child")
