@@ -24,14 +24,14 @@ func (c *Client) Campaign(ctx context.Context, path string, data []byte) (*Lock,
 // Lead campaigns, and calls lead for as long as this client leads. When the
 // leadership is lost or in doubt, lead's context ends and it must return. Lead
 // then ignores its result, and calls it again once the client leads again: with
-// the same token if nobody has led meanwhile, and otherwise with a greater one.
+// the same token if the leadership has lasted, and otherwise with a greater one.
 //
 // It resigns and returns when lead returns by itself, ctx ends or the client
 // does. To outlast an expired session, it needs [Options.RenewSession].
 func (c *Client) Lead(ctx context.Context, path string, data []byte, lead func(ctx context.Context, token Zxid) error) error {
 	for {
 		l, err := c.Campaign(ctx, path, data)
-		if refusedForNow(err) && sleep(ctx, probeInterval) {
+		if errors.Is(err, ErrLockLost) || refusedForNow(err) && sleep(ctx, probeInterval) {
 			continue
 		}
 		if err != nil {
