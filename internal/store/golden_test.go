@@ -3,16 +3,17 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
+	"time"
 
 	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/lineage"
+	"github.com/zabra/zabra/internal/rig/golden"
 	"github.com/zabra/zabra/internal/vfs"
 	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
@@ -22,19 +23,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the newest format's testdata, which is wrong once that has been released")
 
-// expectBytes compares with a file of commented hexadecimal.
-func expectBytes(t *testing.T, name string, got []byte) {
-	t.Helper()
-	digits := regexp.MustCompile(`#.*|\s`).ReplaceAll(must(os.ReadFile(filepath.Join("testdata", name))), nil)
-	if want := must(hex.DecodeString(string(digits))); !bytes.Equal(got, want) {
-		t.Errorf("%s:\n got %x\nwant %x", name, got, want)
-	}
-}
-
 func TestTheBytesAreAsDrawn(t *testing.T) {
 	const id = 0x1122334455667788
 	r := stateRecord{State: State{4, 3, 99, true, false, []byte("members"), "origin"}, history: historyID{id, 2}, seeded: true}
-	expectBytes(t, "state.hex", r.encode())
+	golden.Expect(t, "state.hex", r.encode())
 
 	disk, base := vfs.NewMem(1), wire.NewZxid(1, 4)
 	log := must(txnlog.Create(txnlog.Options{FS: disk, Dir: "/log", ID: id, SegmentSize: 512}, base))
@@ -42,13 +34,46 @@ func TestTheBytesAreAsDrawn(t *testing.T) {
 	must(log.Sync())
 	check(log.Mark(base + 2))
 	check(log.Close())
-	expectBytes(t, "segment.hex", must(vfs.ReadFile(disk, "/log/log.0000000100000005.1"))[:152])
+	golden.Expect(t, "segment.hex", must(vfs.ReadFile(disk, "/log/log.0000000100000005.1"))[:152])
 
 	var stream bytes.Buffer
 	w := must(snapshot.NewWriter(&stream, codec, 5))
 	check(w.WritePiece([]byte("hello")))
 	must(w.Finish(9))
-	expectBytes(t, "snapshot.hex", stream.Bytes())
+	golden.Expect(t, "snapshot.hex", stream.Bytes())
+}
+
+func TestTheBytesOfVersion2AreAsDrawn(t *testing.T) {
+	id, last, committed := historyID{0x1122334455667788, 2}, wire.NewZxid(3, 7), wire.NewZxid(3, 5)
+	r := stateRecord{history: id, level: 2, State: State{
+		AcceptedEpoch: 4, CurrentEpoch: 3, Ensemble: lineage.Inherited, Doubtful: true, Replica: []byte("members"),
+	}}
+	golden.BothWays(t, "state-v2.hex", r, r.encode(), func(b []byte) (stateRecord, error) { return decodeState("state", b) })
+
+	e := &Excerpt{Ensemble: 99, After: committed, Lag: time.Millisecond, Complete: -1}
+	e.Add(txnlog.Batch{First: committed + 1, Last: last, Payload: []byte("hello")})
+	golden.BothWays(t, "excerpt.hex", e, e.Encode(), DecodeExcerpt)
+
+	disk := vfs.NewMem(1)
+	h := (&directories{Options: tiny(disk).withDefaults()}).history(id)
+	check(disk.MkdirAll(h.dir))
+	w := witness{durable: last, committed: committed, epoch: 3}
+	golden.BothWays(t, "witness.hex", w, h.encodeWitness(w), func(b []byte) (witness, error) {
+		check(vfs.ReplaceFile(disk, h.witnessPath(), b))
+		return h.readWitness(), nil
+	})
+	for name, m := range map[string]marker{
+		"ranked":   {ranked: true, seeded: true},
+		"pinned":   {pinned: true, doubtful: true},
+		"doubtful": {ranked: true, doubtful: true},
+	} {
+		m.accepted, m.current, m.ensemble, m.last, m.cause = 4, 3, 99, last, "rot"
+		golden.BothWays(t, "quarantine.hex:"+name, m, h.encodeMarker(m), func(b []byte) (marker, error) {
+			check(vfs.ReplaceFile(disk, filepath.Join(h.dir, "quarantine"), b))
+			read, _ := h.readMarker()
+			return read, nil
+		})
+	}
 }
 
 // contents leaves out the digest, which is no part of the format.
@@ -89,24 +114,24 @@ func writeGolden(dir string) {
 
 func TestDataOfEveryFormatStillOpens(t *testing.T) {
 	for level := feature.Base; level <= feature.Highest; level++ {
-		golden := filepath.Join("testdata", fmt.Sprint("v", level))
+		dir := filepath.Join("testdata", fmt.Sprint("v", level))
 		if *update && level == feature.Highest {
-			writeGolden(golden)
+			writeGolden(dir)
 		}
-		t.Run(golden, func(t *testing.T) { expectGolden(t, golden, level) })
+		t.Run(dir, func(t *testing.T) { expectGolden(t, dir, level) })
 	}
 }
 
-func expectGolden(t *testing.T, golden string, level wire.FeatureLevel) {
-	want := string(must(os.ReadFile(filepath.Join(golden, "tree.txt"))))
+func expectGolden(t *testing.T, dir string, level wire.FeatureLevel) {
+	want := string(must(os.ReadFile(filepath.Join(dir, "tree.txt"))))
 	o := Options{DataDir: t.TempDir()}
-	check(os.CopyFS(o.DataDir, os.DirFS(golden)))
+	check(os.CopyFS(o.DataDir, os.DirFS(dir)))
 	s := must(start(o, nil))
 	defer s.Close()
 	if got := contents(s.tree); got != want || s.State().Ensemble != 99 || s.Level() != level || s.tree.FeatureLevel() != level {
 		t.Errorf("the data directory holds\n%swant\n%s", got, want)
 	}
-	backup := must(os.ReadFile(filepath.Join(golden, "backup")))
+	backup := must(os.ReadFile(filepath.Join(dir, "backup")))
 	if got := contents(must(LoadBackup(bytes.NewReader(backup), "backup", o))); got != want {
 		t.Errorf("the backup holds\n%swant\n%s", got, want)
 	}
