@@ -195,6 +195,10 @@ func (c *Core) role(z zab.Status) Role {
 }
 
 func (c *Core) waiting(z zab.Status) string {
+	var refusals string
+	if c.err == nil && z.Phase == zab.Election {
+		refusals = c.explainRefusals()
+	}
 	switch {
 	case c.err != nil:
 		return "a restart: " + c.err.Error()
@@ -202,8 +206,8 @@ func (c *Core) waiting(z zab.Status) string {
 		return "its tree to catch up with the leader's: it is more than syncLimit behind, so check its link and its disk"
 	case c.standing.inStep && c.digests.Suspect():
 		return "a quorum to compare its tree with, after a transaction that did not fit; start the other voters"
-	case z.Phase == zab.Election && c.explainRefusals() != "":
-		return z.Waiting + c.explainRefusals()
+	case refusals != "":
+		return z.Waiting + refusals
 	case z.Remedy != "":
 		return z.Waiting + "; " + z.Remedy
 	case z.Waiting == "" && !c.standing.serving:

@@ -27,7 +27,7 @@ func (l *Log) SaveFiles(files membership.Files) {
 	}
 	l.files = files
 	l.queue(change{doing: "store the server lines", run: func(s *store.Store) error {
-		state, _, err := decodeState(s.State())
+		state, _, err := decodeState(s.State()) // l.state lacks any save that is queued before this.
 		if err != nil {
 			return err
 		}
