@@ -37,5 +37,6 @@ for id in "${ids[@]}"; do
 	"$zabra" "$dir/$id/zoo.cfg" 2> >(trap '' INT; while IFS= read -r line; do printf '%s| %s\n' "$id" "$line"; done) &
 	echo "server $id (${roles[id]}): pid $!, clients 127.0.0.1:$(client_port "$id"), console http://127.0.0.1:$(admin_port "$id")/"
 done
-echo "Try: bin/zabractl --server 127.0.0.1:$(client_port 1) status. Kill a server to see a failover. Ctrl-C stops them all."
+echo "Try: bin/zabractl --server 127.0.0.1:$(client_port 1) status, or bin/zabractl top --admin 127.0.0.1:$(admin_port 1)"
+echo "Kill a server to see a failover. Ctrl-C stops them all."
 wait
