@@ -65,3 +65,11 @@ func TestAdminListPassesOverMembersThatDoNotServe(t *testing.T) {
 	u.fails("--connect-timeout 2s transfer-leader 1 --admin "+strings.Join([]string{frozen, looking, readOnly, serving}, ","), exitFailure, "asked "+serving)
 	u.fails("transfer-leader 1 --admin "+looking+","+readOnly, exitFailure, "asked "+looking)
 }
+
+func TestPlainHTTPToAnHTTPSPortSaysSo(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	address := server.Listener.Addr().String()
+	user{T: t, server: address}.fails("top --admin "+address, exitFailure, "--admin https://"+address)
+}

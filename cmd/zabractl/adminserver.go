@@ -146,6 +146,8 @@ func readAnswer(response *http.Response) (answer json.RawMessage, err error) {
 		return nil, fmt.Errorf("%w: %s; see --auth", client.ErrNoAuth, result.Error)
 	case response.StatusCode == http.StatusBadRequest && result.Error != "":
 		return nil, usagef("%s", result.Error)
+	case response.StatusCode == http.StatusBadRequest && asked.Scheme == "http":
+		return nil, fmt.Errorf("http://%s%s: %s; if that port takes only HTTPS, give --admin https://%[1]s", asked.Host, asked.Path, response.Status)
 	case response.StatusCode != http.StatusOK, result.Error != "":
 		return nil, fmt.Errorf("%s://%s%s: %s", asked.Scheme, asked.Host, asked.Path, cmp.Or(result.Error, response.Status))
 	}
