@@ -319,3 +319,29 @@ func TestListenerCloseTellsEveryHandler(t *testing.T) {
 func TestCloseBeforeServe(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, r *rig) { check(t, r.Close()) })
 }
+
+func TestHandlerThatTakesItsInputInSlicesIsGivenNoMoreMeanwhile(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, r *rig) {
+		const slice = 8 << 10
+		left := 0
+		probes := r.serve(func(p *probe, input []byte) int {
+			if left > 0 && len(input) != left {
+				t.Errorf("%d bytes were left, and %d are offered", left, len(input))
+			}
+			taken := min(len(input), slice)
+			if left = len(input) - taken; left > 0 {
+				p.Pause()
+				p.Resume()
+			}
+			p.bytes.Add(int64(taken))
+			return taken
+		})
+		c, sent := r.dial(), bulk[:1<<20]
+		p := await(t, probes, "accept")
+		send(t, c, sent)
+		check(t, c.CloseWrite())
+		if await(t, p.eof, "the end of input"); p.bytes.Load() != int64(len(sent)) {
+			t.Errorf("it took %d bytes of %d", p.bytes.Load(), len(sent))
+		}
+	})
+}

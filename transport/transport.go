@@ -53,7 +53,8 @@ type Conn interface {
 	// Pause stops reading from the peer until Resume. Only Receive may call it.
 	// A Resume made at any time since that Receive began cancels it.
 	Pause()
-	// Resume offers the unconsumed input again, and reads on if paused.
+	// Resume offers the unconsumed input again, and then reads on if paused. So a
+	// Receive that calls Pause and Resume is offered the rest of its input and no more.
 	Resume()
 	// Finish closes the connection after the backlog has been sent, in such a
 	// way that unread input does not cost the peer the last of the output.
