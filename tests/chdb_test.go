@@ -133,6 +133,7 @@ func TestInteropChDB(t *testing.T) {
 		c.useKeeperMap()
 		c.useReplicatedTable(fmt.Sprint("/", i, "/table"), leader)
 		c.want("SELECT generateSerialID('ids') FROM numbers(3)", "0\n1\n2")
+		c.want("SELECT value > 0 FROM system.events WHERE event = 'ZooKeeperMultiRead'", "1") // So it has found the flags.
 	}
 
 	leader.Kill()
