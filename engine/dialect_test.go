@@ -131,6 +131,9 @@ func TestKeepersHandshakeCarriesAWholeSession(t *testing.T) {
 }
 
 func TestCompressedFloodIsSlowedAndLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes 80 MB")
+	}
 	onEachTransport(t, func(t *testing.T, keys settings) {
 		keys["zabra.maxOutputBytes"] = strconv.Itoa(8 << 20)
 		s := startAsKeeper(t, keys)
