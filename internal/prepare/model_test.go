@@ -157,6 +157,8 @@ func (m *model) step(c *client, o op) (body []byte, code wire.Code) {
 	valid := unless(wire.ValidPath(o.path), wire.ErrBadArguments)
 	version := unless(o.version == -1 || o.version == n.stat.Version, wire.ErrBadVersion)
 	switch o.op {
+	case wire.OpCheckNotExists, wire.OpCreateIfNotExists, wire.OpRemoveRecursive, wire.OpCheckStat, wire.OpTryRemove:
+		return m.keeperStep(c, o)
 	case wire.OpCheck:
 		return nil, first(valid, m.access(c, o.path, wire.PermRead), version)
 	case wire.OpDelete:
@@ -220,7 +222,7 @@ func (m *model) run(c *client, o op) result {
 	case wire.OpCreateSession:
 	case wire.OpDeleteContainer:
 		m.remove(o.path)
-	case wire.OpMulti:
+	case wire.OpMulti, OpKeeperMulti:
 		body = m.multi(c, o.steps)
 	case wire.OpCloseSession:
 		for _, path := range m.paths() {

@@ -79,7 +79,15 @@ func (w *workload) step() op {
 }
 
 func (w *workload) write() op {
-	switch w.random.IntN(10) {
+	switch w.random.IntN(13) {
+	case 10:
+		return w.keeperStep(false)
+	case 11, 12:
+		o := keeperMulti()
+		for range 1 + w.random.IntN(4) {
+			o.steps = append(o.steps, pick(w, w.step(), w.keeperStep(true), w.keeperStep(true)))
+		}
+		return o
 	case 0:
 		return setACL(w.path(), w.acl()).at(pick[int32](w, -1, -1, 0))
 	case 1, 2, 3:

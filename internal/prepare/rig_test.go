@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -19,6 +20,7 @@ type op struct {
 	mode    wire.CreateMode
 	version int32
 	ttl     int64
+	stat    []byte
 	steps   []op
 	raw     []byte // if not nil, the body
 }
@@ -54,7 +56,7 @@ func (o op) body() []byte {
 	switch {
 	case o.raw != nil:
 		return o.raw
-	case o.op == wire.OpMulti:
+	case isMulti(o.op):
 		b = nil
 		for _, s := range o.steps {
 			b = append(wire.AppendMultiHeader(b, s.op, -1), s.body()...)
@@ -71,7 +73,7 @@ func (o op) body() []byte {
 	case o.op == wire.OpSetACL:
 		b = wire.AppendACLs(b, o.acl)
 	}
-	return wire.AppendInt32(b, o.version)
+	return append(wire.AppendInt32(b, o.version), o.stat...)
 }
 
 type client struct {
@@ -103,6 +105,7 @@ type rig struct {
 	now      int64
 	conns    tree.ConnID
 	inFlight [][]byte
+	bodies   map[wire.Zxid][]byte // of Keeper's writes
 	events   []string
 }
 
@@ -111,7 +114,7 @@ func smallTree() tree.Options { return tree.Options{Shards: 2, Seed: 1, PieceSiz
 func newRig(t testing.TB, options Options) *rig { return rigOn(t, tree.New(smallTree()), options) }
 
 func rigOn(t testing.TB, state *tree.Tree, options Options) *rig {
-	r := &rig{TB: t, Preparer: New(state, options), zxid: state.Applied(), now: 1000}
+	r := &rig{TB: t, Preparer: New(state, options), zxid: state.Applied(), now: 1000, bodies: map[wire.Zxid][]byte{}}
 	state.Observe(r)
 	return r
 }
@@ -143,7 +146,11 @@ func (r *rig) submit(request *Request) bool {
 		r.Fatalf("decoding a request: %v, with %d bytes left", err, len(rest))
 	}
 	defer clear(encoded)
-	return r.took(r.Prepare(nil, &decoded, r.zxid+1, r.now))
+	taken := r.took(r.Prepare(nil, &decoded, r.zxid+1, r.now))
+	if taken && (request.Op == OpKeeperMulti || opcode.Of(request.Op).Flag != 0) {
+		r.bodies[r.zxid] = request.Body
+	}
+	return taken
 }
 
 func (r *rig) open(ids ...auth.Identity) *client {
@@ -174,7 +181,12 @@ func (r *rig) applyOne() (out result) {
 	if rest, err := tree.DecodeTxn(r.inFlight[0], r.zxid-wire.Zxid(len(r.inFlight)-1), &out.txn); err != nil || len(rest) > 0 {
 		r.Fatalf("decoding a transaction: %v, with %d bytes left", err, len(rest))
 	}
-	out.reply = AppendReply(nil, 7, &out.txn, r.tree.Apply(&out.txn))
+	outcomes := r.tree.Apply(&out.txn)
+	if body, kept := r.bodies[out.txn.Zxid]; kept {
+		out.reply = AppendKeeperReply(nil, 7, body, &out.txn, outcomes)
+	} else {
+		out.reply = AppendReply(nil, 7, &out.txn, outcomes)
+	}
 	r.inFlight, out.events, r.events = r.inFlight[1:], r.events, nil
 	return out
 }

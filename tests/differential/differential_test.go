@@ -53,7 +53,7 @@ func startPanel(t *testing.T) panel {
 	}
 	return append(reference, panel{
 		{"a standalone Zabra", startServer(t, testbed.Zabra, 1)},
-		{"a Zabra follower", startServer(t, testbed.Zabra, 3)},
+		{"a Zabra follower that answers as Keeper", startServer(t, testbed.Zabra, 3)},
 	}...)
 }
 

@@ -43,6 +43,9 @@ func startNonLeader(t *testing.T, kind testbed.Kind, voters int) *testbed.Server
 		// ZooKeeper's cache of replies misses changes to a quota's usage.
 		JVMFlags: []string{"-Dzookeeper.maxResponseCacheSize=0"},
 	}
+	if kind == testbed.Zabra && voters > 1 { // So one Zabra is compared with Keeper's extensions, and one without.
+		options.Settings["zabra.keeper.enabled"] = "true"
+	}
 	c, err := testbed.Start(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

@@ -73,7 +73,7 @@ func TestRandom(t *testing.T) {
 	for _, name := range []string{
 		"DIFF", "TRUNC", "TRUNC+DIFF", "SNAP", "memberships", "expired sessions", "answered syncs", "locks taken", "held replies",
 		"wiped disks", "zeroed blocks", "misdirected blocks", "unreadable blocks", "damaged while running",
-		"mends", "forced votes", "restores", "divergences",
+		"mends", "forced votes", "restores", "divergences", "createIfNotExists", "removeRecursive", "tryRemove",
 	} {
 		if total[name] == 0 && *seeds >= 200 {
 			t.Errorf("never reached: %s", name)

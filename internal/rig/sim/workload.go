@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 
+	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -59,7 +61,9 @@ func (w *world) anyPath() string {
 func (c *client) writeAnything() {
 	w := c.world
 	path := w.anyPath()
-	switch n := w.random.IntN(28); {
+	switch n := w.random.IntN(30); {
+	case n >= 28:
+		c.writeAsClickHouse()
 	case n < 6:
 		c.create(wire.OpCreate, path, c.token(), wire.ModePersistent)
 	case n < 9:
@@ -105,6 +109,32 @@ func (c *client) writeSeveral() {
 		}
 	}
 	c.submit(wire.OpMulti, wire.AppendMultiEnd(body))
+}
+
+func (c *client) writeAsClickHouse() {
+	w := c.world
+	step := func(ops ...wire.Op) (wire.Op, []byte) {
+		switch op, path := pick(w, ops...), w.anyPath(); op {
+		case wire.OpCreateIfNotExists:
+			return op, createBody(path, c.token(), pick(w, wire.ModePersistent, wire.ModePersistent, wire.ModeEphemeral))
+		case wire.OpRemoveRecursive:
+			return op, wire.AppendInt32(wire.AppendString(nil, path), pick[int32](w, 2, 1000))
+		case wire.OpCheckStat:
+			return op, append(pathBody(path), bytes.Repeat([]byte{0xff}, wire.StatSize)...)
+		default:
+			return op, pathBody(path)
+		}
+	}
+	if w.random.IntN(2) == 0 {
+		c.submit(step(wire.OpCreateIfNotExists, wire.OpRemoveRecursive, wire.OpTryRemove))
+		return
+	}
+	var body []byte
+	for range 1 + w.random.IntN(3) {
+		op, fields := step(wire.OpCreateIfNotExists, wire.OpRemoveRecursive, wire.OpTryRemove, wire.OpCheckNotExists, wire.OpCheckStat)
+		body = appendStep(body, op, fields)
+	}
+	c.submit(prepare.OpKeeperMulti, wire.AppendMultiEnd(body))
 }
 
 // limit sets a quota, as zkCli does.

@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/feature"
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/internal/replica"
 	"github.com/zabra/zabra/internal/zookeeper/member"
 	"github.com/zabra/zabra/snapshot"
@@ -198,7 +199,7 @@ func (t tally) addKind(txn *tree.Txn) {
 	case txn.Code == wire.ErrQuotaExceeded, txn.Code == wire.ErrNoAuth:
 		t["refused: "+txn.Code.Error()]++
 	case txn.Code != wire.OK:
-	case txn.Op == wire.OpMulti, txn.Op == wire.OpCreateTTL, txn.Op == wire.OpSetACL, txn.Op == wire.OpDeleteContainer:
+	case txn.Op == wire.OpMulti, txn.Op == wire.OpCreateTTL, txn.Op == wire.OpSetACL, txn.Op == wire.OpDeleteContainer, opcode.Of(txn.Op).Flag != 0:
 		t[txn.Op.String()]++
 	case txn.Level != 0:
 		t["levels raised"]++
