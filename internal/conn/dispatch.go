@@ -75,7 +75,7 @@ func (c *Conn) route(r *request) opcode.Route {
 		return opcode.Unknown
 	case row.Route != opcode.Sized:
 		return row.Route
-	case r.asksForLittle():
+	case c.asksForLittle(r):
 		return opcode.Quick
 	}
 	return opcode.Slow

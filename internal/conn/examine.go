@@ -13,6 +13,9 @@ import (
 // frameBytesPerNode gives the nodes that one request may examine, from jute.maxbuffer.
 const frameBytesPerNode = 4
 
+// quicklyExamined is the nodes that hold up writes too briefly for a pause to be owed them.
+const quicklyExamined = 2048
+
 // readBudget is what a request may still examine, and return.
 type readBudget struct{ nodes, bytes int }
 

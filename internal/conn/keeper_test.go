@@ -213,6 +213,17 @@ func TestMultiReadDoesNotWaitForTheApplyLock(t *testing.T) {
 	c.expect("multiRead")
 }
 
+func TestClickHousesMultiReadBetweenWritesHoldsNoneUp(t *testing.T) {
+	m, _ := newKeeper(t)
+	c := m.connectClickHouse()
+	c.send(set("/a", "1"), together(wire.OpMultiRead, slices.Repeat([]call{getAndWatch("/a")}, 500)...), set("/a", "2"))
+	if m.applyNext(); len(m.submitted) == 0 {
+		t.Fatal("the next write has waited")
+	}
+	m.applyNext()
+	c.expect("set", "multiRead", "event /a", "set")
+}
+
 func TestMultiReadSeesOneMomentBesideAWriter(t *testing.T) {
 	const rounds = 3000
 	m, writer := newKeeper(t)

@@ -17,6 +17,10 @@ const multiReadFrames = 32
 // smallMultiRead is the largest request that may wait in the pending queue: about 50 paths.
 const smallMultiRead = 2 << 10
 
+// smallKeeperMultiRead is that for ClickHouse, which reads hundreds of paths at once
+// on the one connection that all its writes use too.
+const smallKeeperMultiRead = 32 << 10
+
 // largeMultiRead is the request from which the tree stands still for about a millisecond.
 const largeMultiRead = 64 << 10
 
@@ -36,13 +40,13 @@ const (
 )
 
 // asksForLittle reports whether the applier may run a multiRead or a filtered list between two writes.
-func (r *request) asksForLittle() bool {
+func (c *Conn) asksForLittle(r *request) bool {
 	if r.op != wire.OpMultiRead {
 		d := wire.NewDecoder(r.body)
 		q := decodeRead(r.op, &d)
 		return !q.examinesChildren()
 	}
-	little := len(r.body) <= smallMultiRead
+	little := len(r.body) <= smallMultiRead || c.keeperForm && len(r.body) <= smallKeeperMultiRead
 	eachRead(r.body, func(q readQuery, _ int) bool {
 		little = little && !q.examinesChildren()
 		return little
@@ -55,7 +59,9 @@ func (c *Conn) multiRead(r request) bool {
 	// every connection, and all would hold their parts outside the budget.
 	inTurn := len(r.body) >= largeMultiRead
 	if inTurn {
-		defer c.takeReadTurn()()
+		c.hub.largeRead.Lock()
+		defer c.hub.largeRead.Unlock()
+		defer c.tree.GiveWay()
 	}
 	reply := multiReply{xid: r.xid}
 	if c.keeperForm {
@@ -101,27 +107,22 @@ func (c *Conn) readAlone(xid wire.Xid, q readQuery) {
 	c.readTogether(multiReply{xid: xid, form: loneRead, parts: []readPart{{readQuery: q}}}, false)
 }
 
-func (c *Conn) takeReadTurn() (end func()) {
-	c.hub.largeRead.Lock()
-	return func() {
-		c.tree.GiveWay()
-		c.hub.largeRead.Unlock()
-	}
-}
-
 // readTogether answers from one moment. It sets its watches and queues its reply
 // before any of its nodes can change; a long reply is encoded later.
 func (c *Conn) readTogether(reply multiReply, inTurn bool) {
+	mostNodes := c.hub.options.Limits.Frame.Value / frameBytesPerNode
+	budget := readBudget{nodes: mostNodes}
 	if !slices.ContainsFunc(reply.parts, func(p readPart) bool { return p.examinesChildren() }) {
 		paths := make([]string, len(reply.parts))
 		for i := range paths {
 			paths[i] = reply.parts[i].path
 		}
-		c.tree.ViewAll(paths, func(nodes []tree.View) { c.answerFrom(nodes, reply) })
+		c.tree.ViewAll(paths, func(nodes []tree.View) { c.answerFrom(nodes, reply, &budget) })
 		return
 	}
 	if !inTurn {
-		defer c.takeReadTurn()()
+		c.hub.largeRead.Lock()
+		defer c.hub.largeRead.Unlock()
 	}
 	nodes := make([]tree.View, len(reply.parts))
 	c.tree.Freeze(func() {
@@ -129,19 +130,21 @@ func (c *Conn) readTogether(reply multiReply, inTurn bool) {
 			nodes[i] = c.tree.View(reply.parts[i].path)
 			nodes[i].Release()
 		}
-		c.answerFrom(nodes, reply)
+		c.answerFrom(nodes, reply, &budget)
 	})
+	if mostNodes-budget.nodes > quicklyExamined {
+		c.tree.GiveWay()
+	}
 }
 
-func (c *Conn) answerFrom(nodes []tree.View, reply multiReply) {
+func (c *Conn) answerFrom(nodes []tree.View, reply multiReply, budget *readBudget) {
 	limit := c.hub.options.Limits.Frame
-	budget := readBudget{nodes: limit.Value / frameBytesPerNode}
 	reply.zxid, reply.size = c.tree.Applied(), wire.ReplyHeaderSize+reply.form.framing(wire.OK)
 	owned, largestPath, largestSize := 0, "", 0
 	for i := range reply.parts {
 		part := &reply.parts[i]
 		budget.bytes = multiReadFrames*limit.Value - reply.size
-		size := c.capture(part, nodes[i], reply.size < copiedNames && !c.out.full(), &budget)
+		size := c.capture(part, nodes[i], reply.size < copiedNames && !c.out.full(), budget)
 		if size += reply.form.framing(part.code); size > largestSize || budget.spent() {
 			largestPath, largestSize = part.path, size
 		}

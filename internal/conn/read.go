@@ -45,7 +45,7 @@ func (c *Conn) viewAndWatch(r *request, kind watch.Kind) (node tree.View, path s
 		c.reply(r.xid, wire.ErrMarshalling)
 		return node, path, false
 	}
-	if kind == watch.Data && keeper.Owns(path) {
+	if kind == watch.Data && c.hub.options.Keeper && keeper.Owns(path) {
 		c.readAlone(r.xid, readQuery{op: r.op, path: path, watched: watched})
 		return node, path, false
 	}
@@ -81,7 +81,7 @@ func (c *Conn) exists(r request) bool {
 		c.reply(r.xid, wire.ErrMarshalling)
 		return true
 	}
-	if keeper.Owns(path) {
+	if c.hub.options.Keeper && keeper.Owns(path) {
 		c.readAlone(r.xid, readQuery{op: r.op, path: path, watched: watched})
 		return true
 	}
