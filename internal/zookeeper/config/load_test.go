@@ -229,3 +229,13 @@ func TestPortZeroBesideASecurePortIsNone(t *testing.T) {
 		t.Error("with both ports left to chance, there is no plaintext one")
 	}
 }
+
+func TestEveryWordThatIsAnsweredMayBeListed(t *testing.T) {
+	const listed = standalone + "4lw.commands.whitelist=mntr,zmbr,ftfl,apiv,lgif,csnp,rqld,ydld\n"
+	if c := mustLoad(t, listed+"zabra.keeper.enabled=true"); len(c.Warnings) > 0 {
+		t.Errorf("warnings: %q", c.Warnings)
+	}
+	if c := mustLoad(t, listed); len(c.Warnings) != 6 || !strings.Contains(c.Warnings[0], "zabra.keeper.enabled") {
+		t.Errorf("without Keeper's extensions: %q", c.Warnings)
+	}
+}

@@ -237,7 +237,10 @@ func (l *loader) settleProtocols() error {
 	return nil
 }
 
-const knownWords = "* conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs"
+const (
+	knownWords  = "* conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs zmbr"
+	keeperWords = "apiv csnp ftfl lgif rqld ydld"
+)
 
 func (l *loader) settleMonitoring() error {
 	l.Admin.Addr, l.Admin.PortChosen = l.admin.String(), l.has("admin.serverPort")
@@ -255,7 +258,10 @@ func (l *loader) settleMonitoring() error {
 	}
 	for i, word := range l.Clients.Words {
 		l.Clients.Words[i] = strings.ToLower(word)
-		if !slices.Contains(strings.Fields(knownWords), l.Clients.Words[i]) {
+		switch keepers := slices.Contains(strings.Fields(keeperWords), l.Clients.Words[i]); {
+		case keepers && !l.Keeper.Enabled:
+			l.warn("4lw.commands.whitelist lists %q, which is answered only with zabra.keeper.enabled", word)
+		case !keepers && !slices.Contains(strings.Fields(knownWords), l.Clients.Words[i]):
 			l.warn("4lw.commands.whitelist lists %.100q, which is no four-letter word", word)
 		}
 	}
