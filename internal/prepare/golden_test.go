@@ -27,10 +27,26 @@ func TestTheLeadersOwnTransactionsAreAsDrawn(t *testing.T) {
 		},
 		"raise_counters": {Op: OpRaiseCounters, Effects: []tree.Effect{{Kind: tree.SetCreated, Path: "/q", ParentCreated: 62}}},
 	} {
-		txn.Time = 1000
-		golden.BothWays(t, "transactions.hex:"+name, txn, tree.AppendTxn(nil, &txn), func(b []byte) (decoded tree.Txn, err error) {
-			_, err = tree.DecodeTxn(b, 0, &decoded)
-			return decoded, err
-		})
+		expectDrawn(t, "transactions.hex:"+name, txn)
 	}
+}
+
+func TestKeepersWritesAreAsDrawn(t *testing.T) {
+	expectDrawn(t, "keeper.hex:remove_recursive", tree.Txn{Op: wire.OpRemoveRecursive, Session: 7, Conn: 3, Effects: []tree.Effect{
+		{Kind: tree.Delete, Path: "/a/b"}, {Kind: tree.Delete, Path: "/a"}, {Kind: tree.Check},
+	}})
+	r := Request{Session: 7, Conn: 3, Seq: 4, Op: OpKeeperMulti, Body: wire.AppendMultiEnd(nil)}
+	golden.BothWays(t, "keeper.hex:forwarded_multi", r, AppendRequest(nil, &r), func(b []byte) (decoded Request, err error) {
+		_, err = DecodeRequest(b, &decoded)
+		return decoded, err
+	})
+}
+
+func expectDrawn(t *testing.T, sample string, txn tree.Txn) {
+	t.Helper()
+	txn.Time = 1000
+	golden.BothWays(t, sample, txn, tree.AppendTxn(nil, &txn), func(b []byte) (decoded tree.Txn, err error) {
+		_, err = tree.DecodeTxn(b, 0, &decoded)
+		return decoded, err
+	})
 }
