@@ -233,6 +233,8 @@ func FuzzKeeperReads(f *testing.F) {
 		}
 		m, writer := newKeeper(t)
 		writer.do(create("/a/b", wire.ModeEphemeral))
-		m.connectClickHouse().ask(call{op: wire.Op(op), body: body})
+		if code, reply := m.connectClickHouse().ask(call{op: wire.Op(op), body: body}); code != wire.OK && len(reply) > 0 {
+			t.Errorf("%v has the body %x", code, reply)
+		}
 	})
 }
