@@ -90,6 +90,7 @@ func lockRidesOutACut(f *fixture) {
 	f.delete(deleted.Path())
 	proxy.Heal()
 	f.ends(deleted.Context(), client.ErrLockLost)
+	f.awaitState(seen, client.StateConnected)
 	f.ok(held.Err())
 	f.ok(c.Close())
 	f.ends(held, client.ErrClosed)
