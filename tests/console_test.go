@@ -3,184 +3,310 @@
 package tests
 
 import (
-	"bytes"
-	"encoding/json"
-	"flag"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
 	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
 
-var screenshots = flag.String("screenshots", "", "a directory for pictures of the console")
+const (
+	markupName = `<img src=x onerror="window.broken=1">`
+	markupData = `<script>window.broken=1</script><marquee>hello`
+	// longSession outlasts the tests, since their connections send no pings.
+	longSession = 10 * time.Minute
+	manyWatches = 520
+)
 
-// browser is headless Chromium, driven through WebDriver.
-type browser struct {
-	t   *testing.T
-	url string
+// largeText has a character astride every power of two.
+var largeText = strings.Repeat("€", 333_000) + "the end"
+
+// consoles is an ensemble whose members have addresses of their own. Its observer's console
+// speaks only HTTPS, and its first member has a read-only mode.
+type consoles struct {
+	*testbed.Cluster
+	observer *testbed.Server
+	// holder has a lock and many watches, on the observer.
+	holder session
 }
 
-type object = map[string]any
+func hostOf(s *testbed.Server) string { return fmt.Sprint("127.0.0.", 10+s.ID) }
 
-func openBrowser(t *testing.T, port int) *browser {
-	driver := startProgram(t, "", "chromedriver", fmt.Sprint("--port=", port))
-	t.Cleanup(func() { _ = driver.cmd.Wait() })
-	b := &browser{t, fmt.Sprint("http://127.0.0.1:", port)}
-	await(t, func() error { return b.try("GET", "/status", nil, nil) })
-	arguments := []string{"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"}
-	if os.Geteuid() == 0 {
-		arguments = append(arguments, "--no-sandbox")
+func consoleAddr(s *testbed.Server) string { return fmt.Sprint(hostOf(s), ":", s.AdminPort) }
+
+func consoleURL(s *testbed.Server) string {
+	if s.Observer {
+		return "https://" + consoleAddr(s) + "/console/"
 	}
-	var session struct{ SessionID string }
-	b.call("POST", "/session", object{"capabilities": object{"alwaysMatch": object{
-		"goog:chromeOptions": object{"args": arguments}, "goog:loggingPrefs": object{"browser": "SEVERE"},
-	}}}, &session)
-	b.url += "/session/" + session.SessionID
-	return b
+	return "http://" + consoleAddr(s) + "/console/"
 }
 
-func (b *browser) quit() { _ = b.try("DELETE", "", nil, nil) }
-
-func (b *browser) try(method, path string, body object, result any) error {
-	var encoded []byte
-	if body != nil {
-		encoded, _ = json.Marshal(body)
+func startConsoles(t *testing.T) consoles {
+	c := consoles{Cluster: plan(t, testbed.Options{Voters: 3, Observers: 1, Settings: withAdmin(settings{
+		"maxSessionTimeout":                        fmt.Sprint(longSession.Milliseconds()),
+		"DigestAuthenticationProvider.superDigest": digest(superUser),
+	})})}
+	c.observer = c.Servers[3]
+	c.Servers[0].Options.Properties = settings{"readonlymode.enabled": "true"}
+	members, authority := settings{}, tlstest.NewAuthority("consoles")
+	for _, s := range c.Servers {
+		key, line, _ := strings.Cut(s.MemberLine(), "=")
+		members[key] = strings.Replace(line, "127.0.0.1", hostOf(s), 1)
 	}
-	request, err := http.NewRequest(method, b.url+path, bytes.NewReader(encoded))
-	check(b.t, err)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
+	for _, s := range c.Servers {
+		s.Options.Settings = merged(s.Options.Settings, members, settings{"admin.serverAddress": hostOf(s)})
 	}
-	defer response.Body.Close()
-	var answer struct{ Value json.RawMessage }
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %.300s", path, response.Status, answer.Value)
+	c.observer.Options.Settings = merged(c.observer.Options.Settings, settings{"admin.forceHttps": "true"},
+		pemStores(t, "ssl.quorum.", authority.Issue("observer", hostOf(c.observer)), authority))
+	check(t, c.Start(t.Context()))
+	awaitLevelRaised(t, c.Servers...)
+	c.holder = connectWithTimeout(t, c.observer, longSession)
+	c.fill()
+	return c
+}
+
+func (c consoles) fill() {
+	closed := []wire.ACL{{Perms: wire.PermAll, Scheme: "auth"}}
+	c.holder.do(testbed.Auth("digest", "ann:pw"), create("/app", ""), create("/app/"+markupName, markupData),
+		testbed.CreateWith(wire.OpCreate, "/app/vault", []byte("top secret"), closed, wire.ModePersistent),
+		create("/data", ""), create("/data/large", largeText), create("/data/proto", "\x08\x01\x12\x03abc"),
+		create("/data/json", `{"id":12345678901234567890,"tags":["a,b"],"none":{}}`),
+		create("/names", ""), create("/names/a b", "one space"), create("/names/a  b", "two spaces"), create("/names/a b ", "a space at the end"),
+		create("/names/a\u00a0b", "no break"), create("/locks", ""), ephemeral("/locks/lock-0"), create("/jobs", ""), create("/jobs/a", ""), create("/jobs/b", ""),
+		create("/config", `{"pool":8,"region":"eu"}`), set("/config", `{"pool":64,"region":"eu"}`),
+		create("/gone", ""), create("/gone/child", ""), testbed.Delete("/gone/child", wire.AnyVersion), testbed.Delete("/gone", wire.AnyVersion), create("/many", ""))
+	var many []testbed.Request
+	for i := range manyWatches {
+		path := fmt.Sprintf("/many/n%03d", i)
+		many = append(many, create(path, ""), testbed.Read(wire.OpGetData, path, true))
 	}
-	if result == nil {
-		return nil
-	}
-	return json.Unmarshal(answer.Value, result)
+	c.holder.do(many...)
 }
 
-func (b *browser) call(method, path string, body object, result any) {
-	b.t.Helper()
-	check(b.t, b.try(method, path, body, result))
-}
-
-func (b *browser) evaluate(expression string) (text string) {
-	b.t.Helper()
-	b.call("POST", "/execute/sync", object{"script": "return String(" + expression + ")", "args": []any{}}, &text)
-	return text
-}
-
-// act clicks on the element that a CSS selector finds, or types into it.
-func (b *browser) act(selector, action, text string) {
-	b.t.Helper()
-	await(b.t, func() error {
-		var element map[string]string
-		err := b.try("POST", "/element", object{"using": "css selector", "value": selector}, &element)
-		for _, id := range element {
-			err = b.try("POST", "/element/"+id+"/"+action, object{"text": text}, nil)
-		}
-		return err
-	})
-}
-
-func (b *browser) click(selector string) { b.t.Helper(); b.act(selector, "click", "") }
-
-func (b *browser) awaitText(want string) {
-	b.t.Helper()
-	await(b.t, func() error {
-		if text := b.evaluate("document.body.innerText"); !strings.Contains(text, want) {
-			return fmt.Errorf("want %q on the page:\n%s", want, text)
-		}
-		return nil
-	})
-}
-
-// look checks that the page fits a desktop and a phone.
-func (b *browser) look(name string) {
-	for _, size := range [][2]int{{390, 844}, {1200, 680}} {
-		b.call("POST", "/goog/cdp/execute", object{"cmd": "Emulation.setDeviceMetricsOverride", "params": object{
-			"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": false,
-		}}, nil)
-		await(b.t, func() error {
-			if b.evaluate("document.documentElement.scrollWidth <= innerWidth") != "true" {
-				return fmt.Errorf("%s is wider than %d pixels", name, size[0])
+// keepBusy sends a request 300 times a second, until the connection or the test ends.
+func keepBusy(t *testing.T, s *testbed.Server, request testbed.Request) {
+	c := connectWithTimeout(t, s, longSession)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for range time.Tick(100 * time.Millisecond) {
+			if _, err := c.Pipeline(slices.Repeat([]testbed.Request{request}, 30)...); err != nil {
+				return
 			}
-			return nil
-		})
-		if *screenshots != "" {
-			var picture []byte
-			b.call("GET", "/screenshot", nil, &picture)
-			check(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, size[0])), picture, 0o600))
 		}
-	}
+	})
+	t.Cleanup(func() {
+		c.Close()
+		running.Wait()
+	})
 }
 
+// follower is a voter that does not lead.
+func (c consoles) follower(t *testing.T) *testbed.Server { return c.Others(leaderOf(t, c.Cluster))[0] }
+
+// One browser and one ensemble serve all the subtests, which take turns unless they leave each other alone.
 func TestInteropConsoleInChromium(t *testing.T) {
 	t.Parallel()
-	cluster := start(t, testbed.Options{Voters: 3, Settings: withAdmin(nil)})
-	leader := leaderOf(t, cluster)
-	const name, data = `<img src=x onerror="window.broken=1">`, `<script>window.broken=1</script><b>bold</b>`
-	c := connect(t, leader)
-	c.do(testbed.Auth("digest", "ann:pw"), create("/app", ""), create("/app/"+name, data), create("/many", ""),
-		testbed.Create("/app/"+name+"/owned", nil, wire.ModeEphemeral), testbed.Read(wire.OpGetData, "/app/"+name, true),
-		testbed.CreateWith(wire.OpCreate, "/app/vault", []byte("top secret"), []wire.ACL{{Perms: wire.PermAll, Scheme: "auth"}}, wire.ModePersistent))
-	for i := range 250 {
-		c.do(create(fmt.Sprintf("/many/n%03d", i), ""))
-	}
-
-	b := openBrowser(t, leader.SparePort)
+	c := startConsoles(t)
+	b := openBrowser(t, c.Servers[0].SparePort)
 	defer b.quit()
-	b.call("POST", "/url", object{"url": "http://" + adminAddr(leader)}, nil)
-	b.awaitText(fmt.Sprintf("%d (this)\tleader", leader.ID))
-	b.awaitText("follower")
-	b.awaitText("in epoch")
+
+	// The load is on a member other than the one whose console must show it.
+	keepBusy(t, c.observer, testbed.Multi(set("/jobs/a", "x"), set("/jobs/b", "y")))
+	together(t, map[string]func(*testing.T){
+		"views": func(t *testing.T) {
+			b := b.newWindow(t)
+			for _, v := range []visitor{atADesk, onAPhone} {
+				b.run("members", v, c.showsTheWholeEnsemble)
+				b.run("names", v, c.tellsNamesApart)
+				b.run("data", v, c.showsAllOfTheData)
+				b.run("password", v, c.noticesAWrongPassword)
+				b.run("lock", v, c.findsALocksHolder)
+				b.run("subtrees", v, c.ranksSubtrees)
+				b.run("history", v, c.showsWhatEachChangeAltered)
+			}
+		},
+		"network": func(t *testing.T) {
+			b := b.newWindow(t)
+			b.run("proxy", onAPhone, c.worksUnderASubPath)
+			b.run("dropped link", onAPhone, c.recoversFromADroppedLink)
+			b.run("clients", onAPhone, c.showsTopClientsAndRules)
+		},
+	})
+	together(t, map[string]func(*testing.T){
+		"outages": func(t *testing.T) {
+			b := b.newWindow(t)
+			b.run("frozen leader", onAPhone, c.admitsThatAFrozenLeaderIsSilent)
+			b.run("no quorum", onAPhone, c.warnsWithoutAQuorum)
+		},
+		"move": func(t *testing.T) { b.newWindow(t).run("migration", onAPhone, showsAMigration) },
+	})
+}
+
+func (b browser) openTab(name string) { b.t.Helper(); b.choose(`header nav a[href="#` + name + `"]`) }
+
+func (b browser) openPath(path string) { b.t.Helper(); b.submit(`input[name="path"]`, path) }
+
+func (b browser) signIn(credentials string) {
+	b.t.Helper()
+	user, password, _ := strings.Cut(credentials, ":")
+	b.choose("#sign-in")
+	b.fill("#user", user)
+	b.submit("#password", password)
+}
+
+func (c consoles) showsTheWholeEnsemble(b browser) {
+	leader, follower := leaderOf(b.t, c.Cluster), c.follower(b.t)
+	var rows []string
+	for _, s := range c.Servers {
+		rows = append(rows, fmt.Sprintf(`Server %d (\(this\) )?%s 0x\w+ [\d,]+ \d+ %s:`, s.ID, s.Mode(), hostOf(s)))
+	}
+	b.visit(consoleURL(follower))
+	for _, next := range []*testbed.Server{c.observer, leader} {
+		b.awaitText("#members", rows...)
+		b.choose(fmt.Sprintf(`#members a[href=%q]`, consoleURL(next)))
+		b.awaitText("#server", fmt.Sprintf("^server %d %s$", next.ID, next.Mode()))
+	}
+	b.awaitText("#members", rows...)
+	b.awaitText("#elections", "in epoch")
 	b.look("overview")
+}
 
-	b.click(`nav a[href="#tree"]`)
-	b.click(`#children a[href$="app"]`)
-	b.awaitText(name)
-	b.click(`#children a[href*="img"]`)
-	b.awaitText(data)
-	b.look("tree")
-
-	b.evaluate(`location.hash = "#tree?path=/app/vault"`)
-	b.awaitText("insufficient permission")
-	b.act("#user", "value", "ann")
-	b.act("#password", "value", "pw")
-	b.click("#credentials button")
-	b.awaitText("top secret")
-
-	b.evaluate(`location.hash = "#tree?path=/many"`)
-	b.awaitText("n099")
-	b.click("#next a")
-	b.awaitText("n199")
-
-	b.click(`nav a[href="#sessions"]`)
-	b.awaitText("/app/" + name + "/owned")
-	b.awaitText("/app/" + name + " (data)")
-	b.look("sessions")
-	b.click(`nav a[href="#subtrees"]`)
-	b.awaitText("/many\t251")
-	b.look("subtrees")
-
-	if got := b.evaluate(`[window.broken, document.querySelectorAll("main img, main b, main script").length]`); got != ",0" {
-		t.Errorf("a name or data became markup: %s", got)
+func (c consoles) tellsNamesApart(b browser) {
+	b.visit(consoleURL(c.follower(b.t)) + "#tree")
+	b.openPath("names/")
+	b.awaitText("#children", "Children: 4")
+	drawn := b.evaluate(`[...document.querySelectorAll("#children .literal")].map((name) => [...name.childNodes].map((part) =>
+		part instanceof Text ? part.data : JSON.parse(getComputedStyle(part, "::before").content)).join(""))`)
+	if want := "a··b,a·b,a·b·,aU+00A0b"; drawn != want {
+		b.t.Errorf("the names are drawn as %s, want %s", drawn, want)
 	}
-	var logged []struct{ Message string }
-	b.call("POST", "/se/log", object{"type": "browser"}, &logged)
-	for _, entry := range logged {
-		if !strings.Contains(entry.Message, "403") {
-			t.Errorf("the browser logs %s", entry.Message)
+	b.look("names")
+	b.choose(`#children li[data-key="a b "] a`)
+	b.awaitText("#data", "a space at the end")
+
+	b.openPath("/app/" + markupName)
+	b.awaitText("#data", regexp.QuoteMeta(markupData))
+	b.openPath("/app/nothing")
+	b.awaitText("#page", "^Not found: there is no node /app/nothing")
+
+	b.openPath("/many")
+	b.awaitText("#children", "n099 Next page")
+	b.submit(`input[name="prefix"]`, "m")
+	b.awaitText("#children", "Not found: no child's name begins with m.$")
+	b.submit(`input[name="prefix"]`, "n51")
+	b.awaitText("#children", `Find n510 (n51\d ){8}n519$`)
+	if !b.byKeyboard { // It would take a hundred Tabs.
+		b.submit(`input[name="prefix"]`, "n")
+		b.choose("#next")
+		b.awaitText("#children", "Find n100 .* n199 ")
+	}
+}
+
+func (c consoles) showsAllOfTheData(b browser) {
+	b.visit(consoleURL(c.follower(b.t)) + "#tree?path=/data/proto")
+	b.awaitText("#data", `^000000 08 01 12 03 61 62 63 \.\.\.\.abc$`)
+	b.look("hex")
+	b.openPath("/data/json")
+	b.awaitTrue(fmt.Sprintf(`$("#data")?.textContent === %q`, "{\n  \"id\": 12345678901234567890,\n  \"tags\": [\n    \"a,b\"\n  ],\n  \"none\": {}\n}"))
+	b.look("json")
+	b.choose(`#content a[href$="form=text"]`)
+	b.awaitText("#data", `^{"id":123`)
+
+	b.openPath("/data/large")
+	b.awaitTrue(`$("#data")?.textContent === "€".repeat(333000) + "the end"`)
+	b.choose("#download")
+	file := filepath.Join(b.downloads, "large.bin")
+	await(b.t, func() error {
+		if saved, err := os.ReadFile(file); err != nil || string(saved) != largeText {
+			return fmt.Errorf("the download has %d bytes: %w", len(saved), err)
 		}
+		return os.Remove(file)
+	})
+}
+
+func (c consoles) noticesAWrongPassword(b browser) {
+	b.visit(consoleURL(c.follower(b.t)) + "#tree?path=/app/vault")
+	b.awaitText("body", `Reading as ip:127\.0\.0\.`, "insufficient permission")
+	b.signIn("ann:wrong")
+	b.awaitText("body", "Reading as digest:ann", `Wrong password\? .* names ann with`, "insufficient permission")
+	b.look("wrong-password")
+	b.signIn("ann:pw")
+	b.awaitText("body", "Reading as digest:ann", "top secret")
+	b.awaitText("#notices", "^$")
+	b.choose("#sign-out")
+	b.wantNoText("body", "top secret")
+	b.awaitText("body", "Reading as ip:", "insufficient permission")
+}
+
+func (c consoles) findsALocksHolder(b browser) {
+	id := c.holder.Granted.Session.String()
+	b.visit(consoleURL(c.follower(b.t)) + "#tree?path=/locks")
+	b.awaitText("#children", "lock-0 owner "+id)
+	b.openPath("/locks/lock-0")
+	b.choose(`#stat a[href^="#session"]`)
+	b.awaitText("#page", "Session "+id, "Client "+c.holder.LocalAddr().String()+" Server 4", "/locks/lock-0",
+		fmt.Sprint("Watches: ", manyWatches), `/many/n000 \(data\)`, `/many/n499 \(data\) Next page`)
+	b.look("session")
+	if !b.byKeyboard {
+		b.choose("#next-watches")
+		b.awaitText("#watches", `^Watches: \d+ /many/n500 .* /many/n519 \(data\) ← Previous page$`)
 	}
+	for _, find := range []string{id, "/locks", "/locks/lock-0", c.holder.LocalAddr().String()} {
+		b.submit(`input[name="find"]`, find)
+		b.awaitTrue(fmt.Sprintf(`new URLSearchParams(location.hash.split("?")[1]).get("find") === %q`, find))
+		b.awaitText("#found", id+` \S+ 4 600 s /locks/lock-0 `+fmt.Sprint(manyWatches))
+	}
+	b.look("sessions")
+	for find, want := range map[string]string{"192.0.2.0/24": "Not found", "locks": "not a session id, an IP address"} {
+		b.submit(`input[name="find"]`, find)
+		b.awaitText("#page", want)
+	}
+}
+
+func (c consoles) ranksSubtrees(b browser) {
+	b.visit(consoleURL(c.follower(b.t)))
+	b.openTab("subtrees")
+	b.awaitText("#busiest", "Requests a second /jobs [1-9]")
+	b.awaitText("#largest", `Size /data 4 `, fmt.Sprint("/many ", manyWatches+1), "Left out: [12] nodes? that you may not read")
+	b.look("subtrees")
+	b.choose(`#busiest a[href$="jobs"]`)
+	b.awaitText("#busiest", "/jobs/[ab] ")
+	b.wantNoText("#largest", "Left out")
+}
+
+func (c consoles) showsWhatEachChangeAltered(b browser) {
+	b.visit(consoleURL(c.follower(b.t)) + "#tree?path=/config")
+	b.choose(`#tools a[href^="#history"]`)
+	b.awaitText("#changes", "setData /config .* "+c.holder.Granted.Session.String()+` from 127\.0\.0\.1 create /config`, "reaches back to")
+	b.wantNoText("#changes", "digest:ann")
+	b.choose(`#changes li[data-key*="setData"] .toggle`)
+	b.awaitText(".alteration", `Before: version 0, 24 B. After: version 1, 25 B. { - "pool": 8, \+ "pool": 64, "region": "eu" }$`)
+	b.look("history")
+
+	b.visit(consoleURL(c.follower(b.t)) + "#tree?path=/gone")
+	b.choose(`#page a[href^="#history"]`)
+	b.choose(`#changes li[data-key*="deleteall"] .toggle`)
+	b.awaitText(".alteration", "After: no node. /gone /gone/child$")
+}
+
+func (c consoles) showsTopClientsAndRules(b browser) {
+	follower := c.follower(b.t)
+	zabractl(b.t, "limit", "127.0.0.0/24", "--reads", "100000", "--admin", consoleAddr(follower), "--auth", "digest:"+superUser)
+	b.visit(consoleURL(follower))
+	b.openTab("clients")
+	b.awaitText("#page", "Only an operator sees rules", `Top addresses (.* )?127\.0\.0\.1 [1-9]`, "on server 4", "/jobs/a")
+	b.wantNoText("#page", "127.0.0.0/24")
+	b.signIn(superUser)
+	b.awaitText("body", "Operator digest:super", `limit 127\.0\.0\.0/24 100000 reads a second on each member`, `Top addresses (.* )?127\.0\.0\.1 ?limited`)
+	b.look("clients")
+	b.choose(`#top-addresses a[href$="127.0.0.1"]`)
+	b.awaitText("#found", c.holder.Granted.Session.String()+` \S+ ?digest:ann`)
 }

@@ -234,37 +234,6 @@ func TestChangesOverHTTPNeedCredentials(t *testing.T) {
 	wantMatch(t, body, `^{\n  "command" : "ruok",\n  "error" : null\n}`)
 }
 
-func TestConsoleShowsNoMoreThanAClientSees(t *testing.T) {
-	t.Parallel()
-	s := standalone(t, withAdmin(nil))
-	c := connect(t, s)
-	private := []wire.ACL{{Perms: wire.PermAll, Scheme: "digest", ID: digest("ann:pw")}}
-	c.do(testbed.Auth("digest", "ann:pw"), create("/open", ""),
-		testbed.CreateWith(wire.OpCreate, "/open/closed", []byte("hidden"), private, wire.ModePersistent),
-		testbed.Create("/open/closed/hidden", nil, wire.ModeEphemeral), testbed.Read(wire.OpGetData, "/open/closed/hidden", true),
-		testbed.CreateWith(wire.OpCreate, "/masked", nil, append(private, wire.ACL{Perms: wire.PermRead, Scheme: "world", ID: "anyone"}), wire.ModePersistent))
-	for range 200 {
-		c.do(testbed.GetData("/open/closed/hidden"))
-	}
-	for query, secret := range map[string]string{
-		"node?path=/open/closed": "hidden", "node?path=/masked": digest("ann:pw"), "sessions": "hidden",
-		"subtrees?path=/open": "closed", "subtrees?path=/open/closed": "hidden",
-	} {
-		if _, body := askAdmin(t, s, "GET", "/console/api/"+query, ""); strings.Contains(body, secret) {
-			t.Errorf("a stranger sees %s in %s", secret, body)
-		}
-		if _, body := askAdmin(t, s, "GET", "/console/api/"+query, "", "Authorization", "digest ann:pw"); !strings.Contains(body, secret) {
-			t.Errorf("its owner does not see %s in %s", secret, body)
-		}
-	}
-	_, body := askAdmin(t, s, "GET", "/console/api/subtrees?path=/", "", "Authorization", "digest ann:pw")
-	wantMatch(t, body, `"busiest":\[{"path":"/open"`)
-	wantStatuses(t, s, map[string]int{"/console/api/node?path=/": 403}, "Host", "other.example")
-
-	strict := standalone(t, withAdmin(settings{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"}))
-	wantStatuses(t, strict, map[string]int{"/console/api/node?path=/": 401, "/console/api/sessions": 401})
-}
-
 func TestMetricsHaveZooKeepersNames(t *testing.T) {
 	t.Parallel()
 	cluster := plan(t, testbed.Options{Voters: 3})

@@ -18,6 +18,7 @@ import (
 type viewer struct {
 	schemes    *auth.Registry
 	identities []auth.Identity
+	byPassword []auth.Identity // those of them that digest credentials gave
 	tree       *tree.Tree
 }
 
@@ -41,12 +42,15 @@ func (m *Monitor) identify(r *http.Request) (*viewer, error) {
 	if !m.couldConnect(peer) {
 		return nil, failure(http.StatusForbidden, "no client port would take you: they need a certificate, or listen on loopback only")
 	}
-	v := &viewer{schemes, schemes.Initial(peer), m.server.Hub.Tree()}
+	v := &viewer{schemes: schemes, identities: schemes.Initial(peer), tree: m.server.Hub.Tree()}
 	if header := r.Header.Get("Authorization"); header != "" {
 		scheme, credentials, _ := strings.Cut(header, " ")
 		proved, err := schemes.Authenticate(strings.ToLower(scheme), peer, []byte(credentials))
 		if err != nil {
 			return nil, failure(http.StatusUnauthorized, "the credentials are not accepted")
+		}
+		if strings.EqualFold(scheme, auth.SchemeDigest) {
+			v.byPassword = proved
 		}
 		for _, id := range proved {
 			if !slices.Contains(v.identities, id) {
@@ -99,7 +103,8 @@ type onlooker struct {
 	isOperator bool
 }
 
-func (m *Monitor) identifyOnlooker(r *http.Request) (*onlooker, error) {
+func (m *Monitor) identifyOnlooker(c *call) (*onlooker, error) {
+	r := c.r
 	if site := r.Header.Get("Sec-Fetch-Site"); isRebound(r) || site == "cross-site" || site == "same-site" {
 		return nil, failure(http.StatusForbidden, "this is not for the pages of other sites")
 	}
@@ -107,7 +112,17 @@ func (m *Monitor) identifyOnlooker(r *http.Request) (*onlooker, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.fromConsole {
+		return &onlooker{v, v.provesOperatorByPassword()}, nil
+	}
 	return &onlooker{v, m.authorizeOperator(&call{r: r}, stopsClients) == nil}, nil
+}
+
+// provesOperatorByPassword leaves out the address and the certificate, which a browser
+// lends to any page that reaches this port. Another site's page cannot know a password.
+func (v *viewer) provesOperatorByPassword() bool {
+	byPassword, anyone := &viewer{schemes: v.schemes, identities: v.byPassword, tree: v.tree}, &viewer{schemes: v.schemes, tree: v.tree}
+	return byPassword.isSuper() || byPassword.ownsRoot() && !anyone.ownsRoot()
 }
 
 func (o *onlooker) sees(path string) bool { return o.isOperator || o.maySee(path) }

@@ -1,61 +1,111 @@
 package admin
 
 import (
-	"cmp"
-	"context"
 	"encoding/hex"
+	"errors"
 	"net/http"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/zabra/zabra/internal/conn"
-	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
 
-// This file shows the console the tree and its sessions, as far as the viewer may read them.
+// This file shows the console a node, as far as the viewer may read it.
 
 const (
 	pageSize     = 100
-	dataShown    = 64 << 10
-	pathsShown   = 50 // of one session's ephemerals, and of its watches
-	subtreesKept = 20
+	previewBytes = 64 << 10
 )
 
-func describeNode(v *viewer, r *http.Request) (any, error) {
+type readableNode struct {
+	path     string
+	stat     wire.Stat
+	acl      []wire.ACL
+	data     []byte
+	children tree.ChildSet
+}
+
+// open copies a node. Its error is wire.ErrNoNode or wire.ErrNoAuth. The ACL is not masked.
+func (v *viewer) open(nodePath string) (readableNode, error) {
+	node := v.tree.View(nodePath)
+	defer node.Release()
+	switch {
+	case !node.Exists():
+		return readableNode{}, wire.ErrNoNode
+	case !v.may(wire.PermRead, node):
+		return readableNode{}, wire.ErrNoAuth
+	}
+	return readableNode{nodePath, node.Stat(), node.ACL(), node.Data(), node.Children()}, nil
+}
+
+// readNode opens the node that a request names.
+func readNode(v *viewer, r *http.Request) (node readableNode, err error) {
 	nodePath, err := pathArgument(r)
+	if err != nil {
+		return node, err
+	}
+	switch node, err = v.open(nodePath); {
+	case errors.Is(err, wire.ErrNoNode):
+		return node, statusError{http.StatusNotFound, err}
+	case err != nil:
+		return node, statusError{http.StatusForbidden, err}
+	case !v.schemes.Allowed(node.acl, wire.PermAdmin, v.identities):
+		node.acl = v.schemes.Mask(node.acl)
+	}
+	return node, nil
+}
+
+func describeNode(v *viewer, r *http.Request) (any, error) {
+	node, err := readNode(v, r)
 	if err != nil {
 		return nil, err
 	}
-	node := v.tree.View(nodePath)
-	defer node.Release()
-	if !node.Exists() {
-		return nil, statusError{http.StatusNotFound, wire.ErrNoNode}
-	}
-	if !v.may(wire.PermRead, node) {
-		return nil, statusError{http.StatusForbidden, wire.ErrNoAuth}
-	}
-	acl := node.ACL()
-	if !v.may(wire.PermAdmin, node) {
-		acl = v.schemes.Mask(acl)
-	}
 	entries := []fields{}
-	for _, entry := range acl {
+	for _, entry := range node.acl {
 		entries = append(entries, fields{{"scheme", entry.Scheme}, {"id", entry.ID}, {"perms", entry.Perms.String()}})
 	}
-	children, next := page(node.Children(), r.URL.Query().Get("from"))
-	text, form := describeData(node.Data())
-	return fields{{"stat", describeStat(node.Stat())}, {"acl", entries}, {"data", text}, {"form", form}, {"children", children}, {"next", next}}, nil
+	query := r.URL.Query()
+	children, next := page(node.children, query.Get("prefix"), query.Get("from"))
+	owners := make([]string, len(children))
+	for i, name := range children {
+		if owner := v.readableOwner(path.Join(node.path, name)); owner != 0 {
+			owners[i] = owner.String()
+		}
+	}
+	result := fields{{"stat", describeStat(node.stat)}, {"acl", entries}, {"children", children}, {"owners", owners}, {"next", next}}
+	if query.Get("preview") != "false" {
+		text, form := preview(node.data)
+		result = append(result, field{"data", text}, field{"form", form})
+	}
+	return result, nil
+}
+
+// describeData is apart from describeNode, so that the page fetches a large node only when it has changed.
+func describeData(v *viewer, r *http.Request) (any, error) {
+	node, err := readNode(v, r)
+	return fields{{"mzxid", node.stat.Mzxid.String()}, {"data", node.data}}, err
+}
+
+// readableOwner is 0 unless the node is ephemeral, and open to the viewer.
+func (v *viewer) readableOwner(nodePath string) wire.SessionID {
+	node := v.tree.View(nodePath)
+	defer node.Release()
+	if !v.may(wire.PermRead, node) {
+		return 0
+	}
+	return node.Stat().EphemeralOwner
 }
 
 // page costs the same anywhere in a million children.
-func page(children tree.ChildSet, from string) (names []string, next string) {
+func page(children tree.ChildSet, prefix, from string) (names []string, next string) {
 	names = []string{}
-	for name := range children.From(from) {
+	for name := range children.From(max(prefix, from)) {
+		if !strings.HasPrefix(name, prefix) {
+			break
+		}
 		if len(names) == pageSize {
 			return names, name
 		}
@@ -64,8 +114,8 @@ func page(children tree.ChildSet, from string) (names []string, next string) {
 	return names, ""
 }
 
-func describeData(data []byte) (text, form string) {
-	shown, cut := data[:min(len(data), dataShown)], ""
+func preview(data []byte) (text, form string) {
+	shown, cut := data[:min(len(data), previewBytes)], ""
 	if len(shown) < len(data) {
 		cut = ", first 64 KiB"
 	}
@@ -73,7 +123,7 @@ func describeData(data []byte) (text, form string) {
 	case data == nil:
 		return "", "null"
 	case utf8.Valid(data) && !slices.Contains(data, 0):
-		return string(shown), "text" + cut
+		return strings.ToValidUTF8(string(shown), ""), "text" + cut
 	}
 	return hex.Dump(shown), "binary" + cut
 }
@@ -84,126 +134,4 @@ func describeStat(s wire.Stat) fields {
 		{"ctime", s.Ctime}, {"mtime", s.Mtime}, {"version", s.Version}, {"cversion", s.Cversion}, {"aversion", s.Aversion},
 		{"ephemeralOwner", s.EphemeralOwner.String()}, {"dataLength", s.DataLength}, {"numChildren", s.NumChildren},
 	}
-}
-
-var watchKinds = map[watch.Kind]string{watch.Data: "data", watch.Child: "children", watch.Persistent: "persistent", watch.Recursive: "recursive"}
-
-func (m *Monitor) describeSessions(v *viewer, r *http.Request) (any, error) {
-	connected := make(map[wire.SessionID]conn.Info)
-	for _, c := range m.server.Hub.Connections() {
-		connected[c.Session] = c
-	}
-	all := v.tree.Sessions()
-	skip, _ := strconv.Atoi(r.URL.Query().Get("skip"))
-	rest := all[min(max(skip, 0), len(all)):]
-	sessions := []fields{}
-	for _, s := range rest[:min(pageSize, len(rest))] {
-		client, watches := "", []string{}
-		if c, here := connected[s.ID]; here {
-			client = c.Remote.String()
-			for _, w := range c.Watches.List() {
-				if v.maySee(w.Path) {
-					watches = append(watches, w.Path+" ("+watchKinds[w.Kind]+")")
-				}
-			}
-		}
-		ephemerals := slices.DeleteFunc(v.tree.Ephemerals(s.ID), func(p string) bool { return !v.maySee(p) })
-		sessions = append(sessions, fields{
-			{"id", s.ID.String()}, {"timeoutMs", s.Timeout.Milliseconds()}, {"client", client},
-			{"ephemerals", describePaths(ephemerals)}, {"watches", describePaths(watches)},
-		})
-	}
-	return fields{{"total", len(all)}, {"sessions", sessions}}, nil
-}
-
-func describePaths(paths []string) fields {
-	slices.Sort(paths)
-	return fields{{"count", len(paths)}, {"first", append([]string{}, paths[:min(pathsShown, len(paths))]...)}}
-}
-
-// surveyor measures subtrees, one request at a time, since each may walk the whole tree.
-type surveyor struct {
-	*Monitor
-	turn chan struct{}
-}
-
-func newSurveyor(m *Monitor) *surveyor { return &surveyor{m, make(chan struct{}, 1)} }
-
-type subtree struct {
-	Path  string  `json:"path"`
-	Nodes int     `json:"nodes"`
-	Bytes int64   `json:"bytes"`
-	Rate  float64 `json:"rate"`
-}
-
-func (s *surveyor) describeSubtrees(v *viewer, r *http.Request) (any, error) {
-	parent, err := pathArgument(r)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-r.Context().Done():
-		return nil, r.Context().Err()
-	}
-	_, children, readable := v.open(parent)
-	if !readable {
-		return nil, failure(http.StatusForbidden, "the node does not exist, or you may not read it")
-	}
-	largest := []subtree{}
-	bySize := func(a, b subtree) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Nodes, a.Nodes)) }
-	for name := range children.All() {
-		if measured := v.measure(r.Context(), path.Join(parent, name)); measured.Nodes > 0 {
-			at, _ := slices.BinarySearchFunc(largest, measured, bySize)
-			largest = slices.Insert(largest, at, measured)
-			largest = largest[:min(len(largest), subtreesKept)]
-		}
-	}
-	return fields{{"largest", largest}, {"busiest", v.busiest(parent, s.server.Hub.PathRates())}}, r.Context().Err()
-}
-
-func (v *viewer) open(nodePath string) (dataBytes int, children tree.ChildSet, readable bool) {
-	node := v.tree.View(nodePath)
-	defer node.Release()
-	if !v.may(wire.PermRead, node) {
-		return 0, children, false
-	}
-	return len(node.Data()), node.Children(), true
-}
-
-// measure counts the nodes that the viewer can reach, and the bytes of their paths and data.
-func (v *viewer) measure(ctx context.Context, root string) subtree {
-	total := subtree{Path: root}
-	for unvisited := []string{root}; len(unvisited) > 0 && ctx.Err() == nil; {
-		nodePath := unvisited[len(unvisited)-1]
-		unvisited = unvisited[:len(unvisited)-1]
-		if dataBytes, children, readable := v.open(nodePath); readable {
-			total.Nodes++
-			total.Bytes += int64(len(nodePath) + dataBytes)
-			for name := range children.All() {
-				unvisited = append(unvisited, nodePath+"/"+name)
-			}
-		}
-	}
-	return total
-}
-
-func (v *viewer) busiest(parent string, rates map[string]float64) []subtree {
-	prefix := strings.TrimSuffix(parent, "/") + "/"
-	byChild := make(map[string]float64)
-	for sampled, rate := range rates {
-		if below, ok := strings.CutPrefix(sampled, prefix); ok && below != "" && v.maySee(sampled) {
-			name, _, _ := strings.Cut(below, "/")
-			byChild[prefix+name] += rate
-		}
-	}
-	busiest := []subtree{}
-	for child, rate := range byChild {
-		if v.mayRead(child) {
-			busiest = append(busiest, subtree{Path: child, Rate: rate})
-		}
-	}
-	slices.SortFunc(busiest, func(a, b subtree) int { return cmp.Or(cmp.Compare(b.Rate, a.Rate), strings.Compare(a.Path, b.Path)) })
-	return busiest[:min(len(busiest), subtreesKept)]
 }

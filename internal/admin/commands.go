@@ -35,6 +35,8 @@ type call struct {
 	// identities are the caller's, once a guarded command has checked them.
 	identities []auth.Identity
 	guard      *copyGuard // nil if the caller may copy any node
+	// fromConsole marks a question of the console's page, which gives no orders.
+	fromConsole bool
 }
 
 // statusError is a failure with an HTTP status. As in ZooKeeper, any other is sent with 200.

@@ -33,6 +33,8 @@ type question struct {
 	Kill         *kill               `json:",omitempty"`
 	Change       *ruleChange         `json:",omitempty"`
 	CountAhead   string              `json:",omitempty"`
+	Standing     bool                `json:",omitempty"`
+	RatesBelow   string              `json:",omitempty"`
 	Amend        *prepare.Amendments `json:",omitempty"`
 }
 
@@ -46,6 +48,8 @@ type answer struct {
 	Traffic     control.Traffic                       `json:",omitzero"`
 	Connections map[wire.SessionID]control.Connection `json:",omitempty"`
 	Hits        []control.ListedRule                  `json:",omitempty"`
+	Standing    *standing                             `json:",omitempty"`
+	Rates       map[string]float64                    `json:",omitempty"`
 	Closed      bool                                  `json:",omitempty"`
 	Verdicts    []wire.Code                           `json:",omitempty"`
 	Zxid        wire.Zxid                             `json:",omitempty"`
@@ -85,6 +89,10 @@ func (m *Monitor) answerHere(ctx context.Context, q question) (a answer, err err
 		a.Role = (&view{Status: m.server.Replica().Status(), readOnly: hub.ReadOnly()}).mode()
 	case q.Connections != nil:
 		a.Connections = m.findConnections(q.Connections)
+	case q.Standing:
+		a.Standing = m.standing()
+	case q.RatesBelow != "":
+		a.Rates = m.ratesBelow(q.RatesBelow)
 	case q.Hits:
 		for _, rule := range hub.Rules().All() {
 			a.Hits = append(a.Hits, control.ListedRule{Rule: rule.Rule, Hits: rule.Hits.Load()})

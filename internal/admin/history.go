@@ -51,7 +51,7 @@ func pastFailure(err error) error {
 
 // askPast judges the caller as a client would be.
 func (m *Monitor) askPast(c *call, a *arguments, ask func(*past.Reader, *onlooker) (any, error)) (fields, error) {
-	caller, err := m.identifyOnlooker(c.r)
+	caller, err := m.identifyOnlooker(c)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +88,29 @@ func (m *Monitor) nodeAt(c *call) (fields, error) {
 	return m.askPast(c, a, func(r *past.Reader, caller *onlooker) (any, error) {
 		return r.NodeAt(c.r.Context(), path, *at, recursive, caller.mayReadBy)
 	})
+}
+
+// describeChange shows the console a node on both sides of a change, and what went with it if it was deleted.
+func (m *Monitor) describeChange(c *call) (fields, error) {
+	a := argumentsOf(c, "path", "before", "after", "recursive")
+	path, recursive := pathOf(a), optional(a, "recursive", false, strconv.ParseBool)
+	var sides fields
+	for _, side := range []string{"before", "after"} {
+		at := required(a, side, parseMoment)
+		node, err := m.askPast(c, a, func(r *past.Reader, caller *onlooker) (any, error) {
+			then, err := r.NodeAt(c.r.Context(), path, *at, recursive, caller.mayReadBy)
+			if err != nil {
+				return nil, err
+			}
+			paths := append([]string{}, then.Paths[:min(len(then.Paths), pageSize)]...)
+			return fields{{"exists", then.Exists}, {"data", then.Data}, {"stat", describeStat(then.Stat)}, {"paths", paths}}, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		sides = append(sides, field{side, node})
+	}
+	return sides, nil
 }
 
 func (m *Monitor) diffAt(c *call) (fields, error) {

@@ -61,6 +61,8 @@ type Monitor struct {
 	refusals  rate.Sometimes
 	onlookers chan struct{} // holds one for each who is being answered
 
+	console atomic.Pointer[consoleAddress] // nil while the admin port is off
+
 	copyGuards copyGuards
 
 	flushes, preparations, commits, propagations, snapshots, elections, synchronizations, recovery timer

@@ -132,7 +132,9 @@ func (m *Monitor) dropLapsedBans() {
 	}
 }
 
-func (m *Monitor) listRules(c *call) (fields, error) {
+func (m *Monitor) listRules(c *call) (fields, error) { return asFields(m.rulesInForce(c)) }
+
+func (m *Monitor) rulesInForce(c *call) control.RuleList {
 	answers, missing := m.gather(c, question{Hits: true})
 	list := control.RuleList{Rules: []control.ListedRule{}, Missing: missing}
 	for _, rule := range m.server.Hub.Rules().All() {
@@ -148,5 +150,5 @@ func (m *Monitor) listRules(c *call) (fields, error) {
 			list.Rules = append(list.Rules, listed)
 		}
 	}
-	return asFields(list)
+	return list
 }

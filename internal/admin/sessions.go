@@ -11,6 +11,7 @@ import (
 
 	"github.com/zabra/zabra/internal/conn"
 	"github.com/zabra/zabra/internal/control"
+	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -18,17 +19,46 @@ import (
 // These bound an answer, however much the sessions hold.
 const (
 	sessionsOnPage = 200
-	pathsListed    = 10 // of a session's ephemerals, and of its watches
+	pathsListed    = 10  // of a session's ephemerals, and of its watches
+	pathsOnPage    = 500 // of those of a session that is looked at alone
 	longestListed  = 1024
 )
+
+var watchKinds = map[watch.Kind]string{watch.Data: "data", watch.Child: "children", watch.Persistent: "persistent", watch.Recursive: "recursive"}
 
 // connectionQuery asks a member for a page and one more of its sessions, by id.
 type connectionQuery struct {
 	First, Last wire.SessionID
 	Network     netip.Prefix `json:",omitzero"`
+	// Among, unless it is empty, has the only ones that are wanted, in order.
+	Among []wire.SessionID `json:",omitempty"`
+	// WatchPage, from 1, asks for that page of all the watches, in place of any few.
+	WatchPage int `json:",omitempty"`
 }
 
-func (q *connectionQuery) covers(id wire.SessionID) bool { return q.First <= id && id <= q.Last }
+func everyConnection() *connectionQuery {
+	return &connectionQuery{First: math.MinInt64, Last: math.MaxInt64}
+}
+
+func (q *connectionQuery) covers(id wire.SessionID) bool {
+	_, among := slices.BinarySearch(q.Among, id)
+	return q.First <= id && id <= q.Last && (among || len(q.Among) == 0)
+}
+
+func (q *connectionQuery) watchesOf(c conn.Info) []watch.Watch {
+	if q.WatchPage == 0 {
+		return c.Watches.Some(pathsListed)
+	}
+	all := c.Watches.List()
+	slices.SortFunc(all, func(a, b watch.Watch) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind)) })
+	return pageOf(all, q.WatchPage)
+}
+
+// pageOf counts from 1.
+func pageOf[T any](all []T, page int) []T {
+	rest := all[min((page-1)*pathsOnPage, len(all)):]
+	return rest[:min(pathsOnPage, len(rest))]
+}
 
 func (m *Monitor) findConnections(q *connectionQuery) map[wire.SessionID]control.Connection {
 	found := slices.DeleteFunc(m.server.Hub.Connections(), func(c conn.Info) bool {
@@ -38,12 +68,12 @@ func (m *Monitor) findConnections(q *connectionQuery) map[wire.SessionID]control
 	connections := make(map[wire.SessionID]control.Connection)
 	for _, c := range found[:min(len(found), sessionsOnPage+1)] {
 		watches := control.Some[control.Watch]{Count: c.Watches.Len(), Some: []control.Watch{}}
-		for _, w := range c.Watches.Some(pathsListed) {
+		for _, w := range q.watchesOf(c) {
 			if len(w.Path) <= longestListed {
 				watches.Some = append(watches.Some, control.Watch{Path: w.Path, Kind: watchKinds[w.Kind]})
 			}
 		}
-		slices.SortFunc(watches.Some, func(a, b control.Watch) int { return cmp.Compare(a.Path, b.Path) })
+		slices.SortStableFunc(watches.Some, func(a, b control.Watch) int { return cmp.Compare(a.Path, b.Path) })
 		connections[c.Session] = control.Connection{
 			Client: c.Remote.String(), Identities: append([]string{}, control.IdentityNames(c.Identities)...),
 			Established: c.Established.UnixMilli(), Received: c.Received, Outstanding: c.Outstanding, Slowed: c.Slowed, Watches: watches,
@@ -53,7 +83,7 @@ func (m *Monitor) findConnections(q *connectionQuery) map[wire.SessionID]control
 }
 
 func (m *Monitor) sessions(c *call) (fields, error) {
-	caller, err := m.identifyOnlooker(c.r)
+	caller, err := m.identifyOnlooker(c)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +91,19 @@ func (m *Monitor) sessions(c *call) (fields, error) {
 	if err != nil {
 		return nil, err
 	}
+	page, err := m.findSessions(c, caller, query)
+	if err != nil {
+		return nil, err
+	}
+	if query.First == query.Last && len(page.Sessions) == 0 {
+		return nil, errNoSession
+	}
+	return asFields(page)
+}
+
+var errNoSession = failure(http.StatusNotFound, "there is no such session")
+
+func (m *Monitor) findSessions(c *call, caller *onlooker, query *connectionQuery) (*control.Sessions, error) {
 	answers, missing, err := m.gatherFor(caller, c, question{Connections: query})
 	if err != nil {
 		return nil, err
@@ -84,19 +127,17 @@ func (m *Monitor) sessions(c *call) (fields, error) {
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
-	if query.First == query.Last && len(ids) == 0 {
-		return nil, failure(http.StatusNotFound, "there is no such session")
-	}
-	page := control.Sessions{Sessions: []control.Session{}, More: len(ids) > sessionsOnPage, Missing: missing, Restricted: !caller.isOperator}
+	page := &control.Sessions{Sessions: []control.Session{}, More: len(ids) > sessionsOnPage, Missing: missing, Restricted: !caller.isOperator}
 	for _, id := range ids[:min(len(ids), sessionsOnPage)] {
 		page.Sessions = append(page.Sessions, describeSession(caller, id, connections[id]))
 	}
-	return asFields(page)
+	return page, nil
 }
 
 func sessionsAskedFor(c *call, caller *onlooker) (*connectionQuery, error) {
 	a := argumentsOf(c, "id", "address", "ephemeral", "after")
-	query := &connectionQuery{First: math.MinInt64, Last: math.MaxInt64, Network: optional(a, "address", netip.Prefix{}, parseClientAddress)}
+	query := everyConnection()
+	query.Network = optional(a, "address", netip.Prefix{}, parseClientAddress)
 	only := func(id wire.SessionID) {
 		if id != 0 {
 			query.First, query.Last = max(query.First, id), min(query.Last, id)

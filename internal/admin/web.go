@@ -141,7 +141,7 @@ func (w *Web) Serve(m *Monitor) {
 	if w.admin == nil {
 		return
 	}
-	routes := m.routes(metrics)
+	routes := m.routes(metrics, consoleAddress{w.admin.Addr().String(), w.settings.ForceHTTPS})
 	switch {
 	case w.settings.ForceHTTPS:
 		w.serve(tls.NewListener(w.admin, w.tls), routes)
@@ -185,10 +185,10 @@ func (w *Web) Close() {
 	w.closed = true
 }
 
-func (m *Monitor) routes(metrics http.Handler) http.Handler {
+func (m *Monitor) routes(metrics http.Handler, console consoleAddress) http.Handler {
 	mux := http.NewServeMux()
 	m.routeCommands(mux)
-	m.routeConsole(mux)
+	m.routeConsole(mux, console)
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", m.answerReadiness)

@@ -101,6 +101,12 @@ func (t *Target) holds(path string) bool {
 	return t.Subtree == "/" || ok && (below == "" || below[0] == '/')
 }
 
+// Covers reports whether the target takes in an address, an identity or a subtree, as a report names them.
+func (t *Target) Covers(name string) bool {
+	addr, _ := netip.ParseAddr(name)
+	return t.Network.Contains(addr) || t.Scheme != "" && name == t.String() || t.Subtree != "" && strings.HasPrefix(name, "/") && t.holds(name)
+}
+
 // IdentityNames spells a client's identities as targets, with no secret. It leaves out
 // the address, and those beyond the first few.
 func IdentityNames(ids []auth.Identity) (names []string) {

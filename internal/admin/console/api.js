@@ -8,11 +8,29 @@ export function useCredentials(user, password) {
   authorization = user ? String.fromCharCode(...bytes) : "";
 }
 
-/** @type {(name: string, query?: Record<string, string>) => Promise<any>} */
-export async function ask(name, query = {}) {
+/** The server's own verdict on a question, unlike a failure to get one. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @type {(name: string, query: Record<string, string>, signal: AbortSignal) => Promise<any>} */
+export async function ask(name, query, signal) {
   const headers = authorization ? { Authorization: authorization } : undefined;
-  const response = await fetch(`api/${name}?${new URLSearchParams(query)}`, { headers });
-  const result = await response.json();
-  if (!response.ok) throw new Error(result.error);
-  return result;
+  let response, result;
+  try {
+    response = await fetch(`api/${name}?${new URLSearchParams(query)}`, { headers, signal });
+    result = await response.json(); // A proxy's own error page fails here.
+  } catch (cause) {
+    throw new Error("the server does not answer", { cause });
+  }
+  if (response.ok) return result;
+  const mayPass = response.status >= 500 || response.status === 429;
+  throw mayPass ? new Error(result.error) : new Refusal(result.error, response.status);
 }

@@ -1,61 +1,94 @@
 // Everything on the page is built here, from elements and text nodes. Nothing
 // is ever parsed as markup, so names and data cannot become any.
 
-/** @typedef {Node | string | number} Content */
-
 /**
- * @param {string} tag
- * @param {Record<string, unknown>} properties
- * @param {...Content} children
- * @returns {HTMLElement}
+ * @typedef {Node | string | number | false | null | undefined} Piece Those that are neither nodes nor text are left out.
+ * @typedef {Piece | Piece[]} Content
+ * @typedef {Record<string, string>} Query
+ * @typedef {{key: string, cells: Content[]}} Row
+ * @typedef {{member: number, cause: string}} Missing
  */
-export function el(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.map((child) => (child instanceof Node ? child : String(child))));
+
+/** @type {(content: Content[]) => Node[]} */
+export const nodes = (content) =>
+  content.flat().filter((piece) => piece || piece === 0).map((piece) => (piece instanceof Node ? piece : new Text(String(piece))));
+
+/** @type {(tag: string, attributes: Record<string, string | false | undefined>, ...children: Content[]) => HTMLElement} */
+export function el(tag, attributes, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) if (typeof value === "string") element.setAttribute(name, value);
+  for (const child of nodes(children)) element.append(child);
   return element;
 }
 
 /** @type {(id: string) => HTMLElement} */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @type {(title: string, ...children: Content[]) => HTMLElement} */
-export const section = (title, ...children) => el("section", {}, el("h2", {}, title), ...children);
+/** @type {(id: string, title: Content, ...children: Content[]) => HTMLElement} */
+export const section = (id, title, ...children) => el("section", { id }, el("h2", {}, title), ...children);
+
+/** @type {(...children: Content[]) => HTMLElement} */
+export const columns = (...children) => el("div", { class: "columns" }, ...children);
+
+/** @type {(...children: Content[]) => HTMLElement} */
+export const quiet = (...children) => el("span", { class: "quiet" }, ...children);
+
+/** @type {(...children: Content[]) => HTMLElement} */
+export const note = (...children) => el("p", { class: "note" }, ...children);
 
 /** @type {(text: string) => HTMLElement} */
-export const quiet = (text) => el("span", { className: "quiet" }, text);
+export const code = (text) => el("code", {}, text);
+
+/** @type {(text: string, tone?: string) => HTMLElement} */
+export const badge = (text, tone = "") => el("span", { class: `badge ${tone}` }, text);
+
+/** @type {Record<string, string>} */
+const roleTones = {
+  leader: "good", standalone: "good", follower: "plain", observer: "plain",
+  "read-only": "warning", synchronizing: "warning", looking: "bad", unreachable: "bad",
+};
 
 /** @type {(role: string) => HTMLElement} */
-export const badge = (role) => el("span", { className: `badge ${role}` }, role);
+export const roleBadge = (role) => badge(role, roleTones[role]);
 
-/** @type {(items: Content[]) => HTMLElement} */
-export const list = (items) => el("ul", {}, ...items.map((item) => el("li", {}, item)));
+/** @type {(key: string, ...children: Content[]) => HTMLElement} */
+export const item = (key, ...children) => el("li", { "data-key": key }, ...children);
 
-/** @type {(headings: string[], rows: Content[][], whenEmpty?: string) => HTMLElement} */
+/**
+ * A heading that begins with # is of a column of numbers. On a phone, each row of a table with many columns is a card.
+ * @type {(headings: string[], rows: Row[], whenEmpty?: string) => HTMLElement}
+ */
 export function table(headings, rows, whenEmpty = "None.") {
-  if (rows.length === 0) return quiet(whenEmpty);
-  /** @type {(tag: string, cells: Content[]) => HTMLElement} */
-  const row = (tag, cells) => el("tr", {}, ...cells.map((cell) => el(tag, {}, cell)));
-  return el("table", {}, ...(headings.length ? [row("th", headings)] : []), ...rows.map((cells) => row("td", cells)));
+  if (rows.length === 0) return note(whenEmpty);
+  const kinds = headings.map((heading) => ({ class: heading.startsWith("#") && "number", "data-label": heading.replace(/^#/, "") }));
+  return el("table", { class: headings.length > 3 && "cards" },
+    el("thead", {}, el("tr", {}, kinds.map((kind) => el("th", { class: kind.class, scope: "col" }, kind["data-label"])))),
+    el("tbody", {}, rows.map(({ key, cells }) => el("tr", { "data-key": key }, cells.map((cell, i) => el("td", kinds[i], cell))))));
 }
 
-/** @type {(page: string, query: Record<string, string>) => string} */
-export const address = (page, query) => `#${page}?${new URLSearchParams(query)}`;
+/** @type {(pairs: Record<string, Content>, className?: string) => HTMLElement} */
+export const facts = (pairs, className = "facts") =>
+  el("dl", { class: className }, Object.entries(pairs).map(([name, value]) => el("div", { "data-key": name }, el("dt", {}, name), el("dd", {}, value))));
 
-/** @type {(page: string, query: Record<string, string>, text: string) => HTMLElement} */
-export const link = (page, query, text) => el("a", { href: address(page, query) }, text);
+/** @type {(view: string, query: Query) => string} */
+export const address = (view, query) => `#${view}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
 
-/** @type {(page: string, path: string) => HTMLElement} */
-export function breadcrumbs(page, path) {
-  const names = path.split("/").filter(Boolean);
-  const steps = names.flatMap((name, i) => [i ? " / " : " ", link(page, { path: "/" + names.slice(0, i + 1).join("/") }, name)]);
-  return el("p", { className: "path" }, link(page, { path: "/" }, "/"), ...steps);
-}
+/** @type {(view: string, query: Query, ...children: Content[]) => HTMLElement} */
+export const link = (view, query, ...children) => el("a", { href: address(view, query) }, ...children);
 
-/** @type {(n: number) => string} */
-export const whole = (n) => Math.round(n).toLocaleString("en");
+/** @type {(label: string, choices: {text: string, href: string, current: boolean}[]) => HTMLElement} */
+export const tabs = (label, choices) =>
+  el("nav", { class: "tabs", "aria-label": label }, choices.map(({ text, href, current }) => el("a", { href, "aria-current": String(current) }, text)));
 
-/** @type {(n: number) => string} */
-export function size(n) {
-  const step = Math.min(4, Math.floor(Math.log2(Math.max(n, 1)) / 10));
-  return `${(n / 1024 ** step).toFixed(step ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][step]}`;
-}
+/**
+ * A form that goes to an address, with its one field added.
+ * @type {(target: string, field: {name: string, value: string, label: string}, button: string) => HTMLElement}
+ */
+export const searchBox = (target, { name, value, label }, button) =>
+  el("form", { "data-target": target, "data-key": name },
+    el("input", { name, value, placeholder: label, "aria-label": label, autocapitalize: "off", autocomplete: "off", spellcheck: "false" }),
+    el("button", {}, button));
+
+/** @type {(missing: Missing[]) => HTMLElement[]} */
+export const missingMembers = (missing) =>
+  missing.map(({ member, cause }) => el("p", { class: "callout warning", "data-key": `missing ${member}` }, `This lacks the part of server ${member}: ${cause}.`));

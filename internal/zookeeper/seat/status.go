@@ -18,6 +18,8 @@ type Status struct {
 	Waiting, NextStep string
 	// Mismatches counts the transactions after which the tree newly differed from ZooKeeper's digest.
 	Mismatches uint64
+	// Seats and ZooKeepers are the voters that are known to be with this seat's leader, by what they run.
+	Seats, ZooKeepers []wire.ServerID
 }
 
 // Status describes the seat.
@@ -32,7 +34,26 @@ func (s *Seat) Status() Status {
 		status.Phase = zab.Broadcast
 	}
 	status.NextStep = s.nextStep(status)
+	status.Seats, status.ZooKeepers = s.votersByKind()
 	return status
+}
+
+func (s *Seat) votersByKind() (seats, zooKeepers []wire.ServerID) {
+	for _, v := range s.voters {
+		switch p := s.election.peers[v.ID]; {
+		case v.ID == s.config.ID:
+			seats = append(seats, v.ID)
+		case !s.linked():
+		case v.ID == s.leader.id:
+			zooKeepers = append(zooKeepers, v.ID)
+		case p == nil || !p.follows(s.leader.id):
+		case p.isSeat():
+			seats = append(seats, v.ID)
+		default:
+			zooKeepers = append(zooKeepers, v.ID)
+		}
+	}
+	return seats, zooKeepers
 }
 
 func (s *Seat) waiting() string {
