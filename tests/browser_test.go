@@ -6,15 +6,20 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/zabra/zabra/internal/rig/testbed"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory for pictures of the console")
@@ -171,14 +176,24 @@ func (b browser) evaluate(expression string) (text string) {
 	return text
 }
 
+// await asks less often as it goes on, to leave the browser to the other windows.
+func (b browser) await(what string, holds func() bool) {
+	b.t.Helper()
+	began := time.Now()
+	if testbed.Await(b.t.Context(), func() error {
+		if holds() {
+			return nil
+		}
+		time.Sleep(min(time.Since(began)/4, 200*time.Millisecond))
+		return errors.New(what)
+	}) != nil {
+		b.t.Fatalf("want %s, on the page:\n%.2000s", what, b.text("body"))
+	}
+}
+
 func (b browser) awaitTrue(expression string) {
 	b.t.Helper()
-	await(b.t, func() error {
-		if got := b.evaluate(expression); got != "true" {
-			return fmt.Errorf("%s is %.300s, on the page:\n%.2000s", expression, got, b.text("body"))
-		}
-		return nil
-	})
+	b.await(expression, func() bool { return b.evaluate(expression) == "true" })
 }
 
 // text has one space for each run of white space.
@@ -190,14 +205,9 @@ func (b browser) text(selector string) string {
 // awaitText waits until an element's text matches every pattern at once.
 func (b browser) awaitText(selector string, patterns ...string) {
 	b.t.Helper()
-	await(b.t, func() error {
+	b.await(fmt.Sprintf("%q in %s", patterns, selector), func() bool {
 		text := b.text(selector)
-		for _, pattern := range patterns {
-			if !regexp.MustCompile(pattern).MatchString(text) {
-				return fmt.Errorf("want %q in %s, on the page:\n%.2000s", pattern, selector, b.text("body"))
-			}
-		}
-		return nil
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return !regexp.MustCompile(pattern).MatchString(text) })
 	})
 }
 
@@ -275,17 +285,19 @@ func (b browser) fill(selector, text string) {
 
 func (b browser) submit(selector, text string) { b.t.Helper(); b.fill(selector, text+keyEnter) }
 
-// look checks that the page fits a desktop and a phone.
+// look checks that nothing is too wide for the window.
 func (b browser) look(name string) {
 	b.t.Helper()
+	const fits = `[document.documentElement, ...document.querySelectorAll("section")].every((box) => box.scrollWidth <= box.clientWidth)`
+	if b.awaitTrue(fits); *screenshots == "" {
+		return
+	}
 	defer b.resize(b.visitor)
 	for _, v := range []visitor{onAPhone, atADesk} {
+		var picture []byte
 		b.resize(v)
-		b.awaitTrue(`[document.documentElement, ...document.querySelectorAll("section")].every((box) => box.scrollWidth <= box.clientWidth)`)
-		if *screenshots != "" {
-			var picture []byte
-			b.call("GET", "/screenshot", nil, &picture)
-			check(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, v.width)), picture, 0o600))
-		}
+		b.awaitTrue(fits)
+		b.call("GET", "/screenshot", nil, &picture)
+		check(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, v.width)), picture, 0o600))
 	}
 }

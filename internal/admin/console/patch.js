@@ -4,12 +4,18 @@
 
 /** @type {(parent: Element, wanted: Node[]) => void} */
 export function patch(parent, wanted) {
+  // The selection is read once, since that can force a layout.
+  patchChildren(parent, wanted, [getSelection()?.anchorNode ?? null, document.activeElement]);
+}
+
+/** @type {(parent: Element, wanted: Node[], inUse: (?Node)[]) => void} */
+function patchChildren(parent, wanted, inUse) {
   const present = Map.groupBy([...parent.childNodes].reverse(), keyOf);
-  const children = wanted.map((node) => update(present.get(keyOf(node))?.pop(), node));
+  const children = wanted.map((node) => update(present.get(keyOf(node))?.pop(), node, inUse));
   for (const unused of [...present.values()].flat()) unused.remove();
 
   // A node that moves loses its focus and selection, so the others move around it.
-  const held = [getSelection()?.anchorNode, document.activeElement].flatMap((node) => children.filter((child) => child.contains(node ?? null)))[0];
+  const held = inUse.flatMap((node) => children.filter((child) => child.contains(node)))[0];
   /** @type {?Node} */
   let next = parent.firstChild;
   for (const child of children) {
@@ -21,14 +27,15 @@ export function patch(parent, wanted) {
 /** @type {(node: Node) => string} */
 const keyOf = (node) => `${node.nodeName} ${node instanceof HTMLElement ? (node.dataset.key ?? node.id) : ""}`;
 
-/** @type {(old: Node | undefined, fresh: Node) => Node} */
-function update(old, fresh) {
+/** @type {(old: Node | undefined, fresh: Node, inUse: (?Node)[]) => Node} */
+function update(old, fresh, inUse) {
   if (!old) return fresh;
+  if (old.isEqualNode(fresh)) return old;
   if (old instanceof Element && fresh instanceof Element) {
     for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
     for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-    patch(old, [...fresh.childNodes]);
-  } else if (old.nodeValue !== fresh.nodeValue) {
+    patchChildren(old, [...fresh.childNodes], inUse);
+  } else {
     old.nodeValue = fresh.nodeValue;
   }
   return old;

@@ -4,7 +4,7 @@ import { localTime, size, whole } from "../format.js";
 import { literal, pathLink, sessionLink } from "../paths.js";
 
 /**
- * @typedef {import("../dom.js").Content} Content
+ * @typedef {import("../dom.js").Piece} Piece
  * @typedef {{requests: number, reads: number, writes: number, bytesIn: number, bytesOut: number}} Load
  * @typedef {Load & {name: string, address?: string, member?: number, hidden?: boolean}} LoadRow
  * @typedef {{kind: string, target: string, terms: string, since: number, hits: number, covers: string[]}} Rule
@@ -25,12 +25,12 @@ export const clients = {
   async load(_, signal) {
     /** @type {{top: Top, rules: Rule[]}} */
     const { top, rules } = await ask("clients", {}, signal);
-    /** @type {(id: string, title: string, heading: string, rows: LoadRow[], name: (row: LoadRow) => Content[]) => HTMLElement} */
+    /** @type {(id: string, title: string, heading: string, rows: LoadRow[], name: (row: LoadRow) => [Piece, Piece?]) => HTMLElement} */
     const card = (id, title, heading, rows, name) => section(id, title,
       table([heading, "#Requests/s", "#Reads/s", "#Writes/s", "#Bytes/s"], rows.map((row) => ({
         key: `${row.name} ${row.hidden}`,
         cells: [
-          [...name(row), rules.some(({ covers }) => covers.includes(row.address ?? row.name)) && badge("limited", "warning")].flat(),
+          name(row).toSpliced(1, 0, rules.some(({ covers }) => covers.includes(row.address ?? row.name)) && badge("limited", "warning")),
           whole(row.requests), whole(row.reads), whole(row.writes), size(row.bytesIn + row.bytesOut),
         ],
       })), "None in the last second."));

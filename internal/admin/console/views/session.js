@@ -26,7 +26,7 @@ export const session = {
     const { session: { id, timeoutMs, ephemerals, connection: c }, pageSize, missing } = await ask("session", query, signal);
     const about = c ? {
       Client: code(c.client), Server: c.member, ...(c.identities.length ? { Identities: c.identities.map(literal) } : {}),
-      Connected: localTime(c.established), Requests: whole(c.received), Waiting: [whole(c.outstanding), c.slowed && badge("limited", "warning")],
+      Connected: localTime(c.established), Requests: whole(c.received), Waiting: [whole(c.outstanding), c.slowed && badge("slowed by a limit", "warning")],
     } : { Client: quiet(withoutConnection(missing)) };
     return [
       missingMembers(missing),

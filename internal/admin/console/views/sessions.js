@@ -51,7 +51,7 @@ export const sessions = {
       key: id,
       cells: [
         sessionLink(id),
-        c ? [code(c.client), c.identities.map(literal), c.slowed && badge("limited", "warning")].flat() : quiet(withoutConnection(missing)),
+        c ? [code(c.client), c.identities.map(literal), c.slowed && badge("slowed by a limit", "warning")].flat() : quiet(withoutConnection(missing)),
         c?.member ?? "–", `${timeoutMs / 1000} s`, few(id, ephemerals.count, ephemerals.some.map(ephemeralItem)),
         c ? few(id, c.watches.count, c.watches.some.map(watchItem)) : quiet("unknown"),
       ],
