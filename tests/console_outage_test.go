@@ -73,7 +73,7 @@ func (c consoles) recoversFromADroppedLink(b browser) {
 	link, err := testbed.NewProxy(consoleAddr(follower))
 	check(b.t, err)
 	b.t.Cleanup(link.Close)
-	writer := connect(b.t, follower)
+	writer := connectWithTimeout(b.t, follower, longSession)
 	writer.do(create("/list", ""), create("/list/a", ""), create("/list/c", ""), create("/list/d", ""))
 	b.visit("http://" + link.Addr() + "/console/#tree?path=/list")
 	b.awaitText("#children", "Find a c d")
