@@ -10,6 +10,8 @@ import (
 func TestQuestionsAndAnswersKeepTheirJSON(t *testing.T) {
 	expectEachLineKept[question](t, "testdata/questions.jsonl")
 	expectEachLineKept[answer](t, "testdata/answers.jsonl")
+	expectEachLineKept[question](t, "testdata/console-questions.jsonl")
+	expectEachLineKept[answer](t, "testdata/console-answers.jsonl")
 }
 
 func expectEachLineKept[T any](t *testing.T, file string) {
