@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/internal/backup"
@@ -176,7 +177,8 @@ func (i *inspection) verifyBackup(ctx context.Context, b *backup.Backup, at mome
 		return err
 	}
 	verdict.contentsJSON = contentsOf(t, i.backup.from)
-	fmt.Fprintf(&text, "%d snapshots and %d transactions ok\nbackup: %v\n", verdict.Snapshots, verdict.Transactions, verdict.contentsJSON)
+	fmt.Fprintf(&text, "%s and %s ok\nbackup: %v\n",
+		english.Plural(verdict.Snapshots, "snapshot", ""), english.Plural(verdict.Transactions, "transaction", ""), verdict.contentsJSON)
 	i.print(verdict, text.String())
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
@@ -105,7 +106,7 @@ func (a *app) dumpCommand() *cobra.Command {
 			if err := migrate.WriteNew(to, write); err != nil {
 				return err
 			}
-			a.print(map[string]any{"path": to, "nodes": d.nodes}, fmt.Sprintf("Wrote %d nodes to %s\n", d.nodes, to))
+			a.print(map[string]any{"path": to, "nodes": d.nodes}, fmt.Sprintf("Wrote %s to %s\n", english.Plural(d.nodes, "node", ""), to))
 			return nil
 		})
 	cmd.Flags().StringVar(&to, "to", "-", "a new `file`, which only you can read, or - for stdout")
@@ -143,7 +144,7 @@ func (d *dumping) run(ctx context.Context, top string, out io.Writer) error {
 		d.warnf("Ephemeral nodes are left out: %d.", d.ephemerals)
 	}
 	if d.masked > 0 {
-		d.warnf("The server hid the password hashes in the ACLs of %d nodes, which load will refuse. Use --auth with the admin permission on them.", d.masked)
+		d.warnf("The server hid the password hashes in the ACLs of %s, which load will refuse. Use --auth with the admin permission on them.", english.Plural(d.masked, "node", ""))
 	}
 	return d.out.Finish()
 }

@@ -82,7 +82,7 @@ func testDumpAndLoad(t *testing.T, kind testbed.Kind) {
 	rooted.do("set /app/binary other", "delete /app/ttl")
 	rooted.fails(load+file, exitNodeExists, "--force")
 	rooted.fails("get /app/ttl", exitNoNode, "")
-	rooted.mentions(load+"--force "+file, "Created 1 nodes, changed 1")
+	rooted.mentions(load+"--force "+file, "Created 1 node, changed 1")
 	rooted.prints("get /app/binary", "\x00\xff\x07")
 
 	other, otherAdmin := start("false")
@@ -97,7 +97,7 @@ func testDumpAndLoad(t *testing.T, kind testbed.Kind) {
 	// A load that fails below such a parent can be run again.
 	const half = "zabra dump 1\nnode /half\nacl world:anyone:r\ncheck off\nnode /half/child\nacl %s:anyone:r\ncheck off\nend 2"
 	other.piping(fmt.Sprintf(half, "unknown")).fails("load"+otherAdmin+"-", exitFailure, "incomplete")
-	other.piping(fmt.Sprintf(half, "world")).mentions("load"+otherAdmin+"-", "Created 1 nodes, changed 1")
+	other.piping(fmt.Sprintf(half, "world")).mentions("load"+otherAdmin+"-", "Created 1 node, changed 1")
 	other.prints("getAcl /half", "'world,'anyone\n: r\n")
 	if kind == testbed.Zabra {
 		other.piping(frozen).fails("load"+admin+"- /again", exitFailure, "not of the ensemble")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
@@ -143,7 +144,7 @@ func changesText(found *past.Changes, flags string) string {
 	for _, c := range found.Changes {
 		note := c.Cause
 		if c.Nodes > 0 {
-			note = strings.TrimSpace(fmt.Sprintf("%d nodes, after %s %s", c.Nodes, c.Before, c.Cause))
+			note = strings.TrimSpace(fmt.Sprintf("%s, after %s %s", english.Plural(c.Nodes, "node", ""), c.Before, c.Cause))
 		}
 		if c.Nodes >= largest.Nodes {
 			largest = c

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/zabra/zabra/client"
@@ -135,12 +136,12 @@ func (l *loading) run(ctx context.Context) (err error) {
 			changed++
 		}
 	}
-	format := "Created %d nodes, changed %d, and left %d as they were\n"
+	format := "Created %s, changed %d, and left %d as they were\n"
 	if l.dryRun {
-		format = "Would create %d nodes, change %d, and leave %d as they are\n"
+		format = "Would create %s, change %d, and leave %d as they are\n"
 	}
 	same := len(l.changes) - changed
-	l.print(map[string]any{"created": l.created, "changed": changed, "unchanged": same, "dryRun": l.dryRun}, fmt.Sprintf(format, l.created, changed, same))
+	l.print(map[string]any{"created": l.created, "changed": changed, "unchanged": same, "dryRun": l.dryRun}, fmt.Sprintf(format, english.Plural(l.created, "node", ""), changed, same))
 	return nil
 }
 
