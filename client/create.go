@@ -41,22 +41,28 @@ func (c *Client) createWithParents(ctx context.Context, op CreateOp, parentMode 
 // reply is lost, it looks for the node before it tries again, until ctx ends.
 //
 // A sequential node is found by a random prefix, which is put before its name:
-// "/jobs/job-" gives "/jobs/_c_<random>-job-0000000007". Any other is taken for
-// this call's if it has the same data, has never been set and, if ephemeral, is
-// this session's. So give data that no rival would. A node that is deleted
-// before it is found is created again.
+// "/jobs/job-" gives "/jobs/_c_<random>-job-0000000007". If it is ephemeral and
+// the call fails, the client goes on to find and delete it.
+//
+// Any other node is taken for this call's if it was not there before the call,
+// has the same data, has never been set and, if ephemeral, is this session's. So
+// give data that no rival would. A node that is deleted before it is found is
+// created again.
 func (c *Client) CreateOnce(ctx context.Context, op CreateOp) (r Result, err error) {
 	if original := op.request(); original.check() != nil {
 		return c.do(ctx, original)
 	}
+	var earlier Zxid
 	if op.Mode.IsSequential() {
 		dir, name := path.Split(op.Path)
 		op.Path = dir + uniquePrefix() + name
+	} else if earlier, err = c.createdAt(ctx, op.Path); err != nil {
+		return Result{Err: err}, err
 	}
 	unsure := false
 	err = c.retry(ctx, func() (err error) {
 		if unsure {
-			if r, err = c.findCreated(ctx, op); !errors.Is(err, ErrNoNode) {
+			if r, err = c.findCreated(ctx, op, earlier); !errors.Is(err, ErrNoNode) {
 				return err
 			}
 		}
@@ -67,14 +73,27 @@ func (c *Client) CreateOnce(ctx context.Context, op CreateOp) (r Result, err err
 	if err == nil {
 		return r, nil
 	}
+	if unsure && op.Mode == EphemeralSequential { // Only this call knows its name, and it may block a queue.
+		(&claim{client: c, dir: path.Dir(op.Path), prefix: path.Base(op.Path), unsure: true}).abandon()
+	}
 	if unsure && !errors.Is(err, ErrOutcomeUnknown) {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	return Result{Err: err}, err
 }
 
-// findCreated fails with ErrNoNode unless an unanswered op has made its node.
-func (c *Client) findCreated(ctx context.Context, op CreateOp) (Result, error) {
+// createdAt returns a node's Czxid, or 0 if it is missing or may not be read.
+func (c *Client) createdAt(ctx context.Context, node string) (created Zxid, err error) {
+	err = c.retry(ctx, func() error {
+		stat, _, err := c.Exists(ctx, node)
+		created = stat.Czxid
+		return ignore(err, ErrNoAuth)
+	})
+	return created, err
+}
+
+// findCreated fails with ErrNoNode unless an unanswered op has made its node, after earlier.
+func (c *Client) findCreated(ctx context.Context, op CreateOp, earlier Zxid) (Result, error) {
 	node := op.Path
 	if op.Mode.IsSequential() {
 		nodes, err := c.findByPrefix(ctx, path.Dir(node), path.Base(node))
@@ -94,7 +113,7 @@ func (c *Client) findCreated(ctx context.Context, op CreateOp) (Result, error) {
 		owner = c.SessionID()
 	}
 	asCreated := stat.Version == 0 && bytes.Equal(data, op.Data)
-	if stat.EphemeralOwner != owner || !asCreated && !op.Mode.IsSequential() {
+	if stat.Czxid <= earlier || stat.EphemeralOwner != owner || !asCreated && !op.Mode.IsSequential() {
 		return Result{}, ErrNoNode
 	}
 	return Result{Path: node, Stat: stat}, nil

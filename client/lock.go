@@ -95,9 +95,12 @@ func (l *Lock) watchNode(ctx context.Context) (*Watch, error) {
 }
 
 func (l *Lock) awaitLoss(held context.Context, w *Watch) error {
-	c := l.claim.client
+	c, every := l.claim.client, holderPace
+	if c.options.RideOutReconnections {
+		every = ridingPace
+	}
 	for {
-		deleted, err := c.awaitNews(held, w, l.claim.node)
+		deleted, err := c.awaitNews(held, w, l.claim.node, every)
 		if deleted {
 			return l.claim.lost()
 		}

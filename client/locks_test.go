@@ -119,3 +119,33 @@ func leadResumesOrStandsAgain(f *fixture) {
 	f.equal([]bool{tokens[1] == tokens[0], tokens[2] > tokens[1]}, []bool{true, true})
 	f.awaitChildren("/election", 0)
 }
+
+func leadStandsAgainWhenItsPlaceIsDeleted(f *fixture) {
+	rival, c := f.lock(f.direct, "/election"), f.connect(nil)
+	led, result := errors.New("led"), make(chan error, 1)
+	go func() {
+		result <- c.Lead(f.ctx, "/election", nil, func(context.Context, client.Zxid) error { return led })
+	}()
+	f.eventually("Lead to wait", func() bool { return c.IsWatching(rival.Path()) })
+	queued, err := c.Ephemerals(f.ctx, "/election")
+	f.ok(err)
+	f.delete(queued[0])
+	f.ok(rival.Unlock(f.ctx))
+	f.is(<-result, led)
+}
+
+func semaphoreWaiterIsLostWithTheLeases(f *fixture) {
+	holder, c := f.take(semaphore(f.direct, 1), "/s"), f.connect(nil)
+	result := make(chan error, 1)
+	go func() {
+		_, err := c.Semaphore(f.ctx, "/s", 1)
+		result <- err
+	}()
+	f.eventually("the waiter's watch", func() bool { return c.IsWatching("/s/leases") })
+	queued, err := c.Ephemerals(f.ctx, "/s/leases")
+	f.ok(err)
+	remove := func(node string) client.Op { return client.DeleteOp{Path: node, Version: client.AnyVersion} }
+	_, err = f.direct.Multi(f.ctx, remove(queued[0]), remove(holder.Path()), remove("/s/leases"))
+	f.ok(err)
+	f.is(<-result, client.ErrLockLost)
+}

@@ -240,7 +240,7 @@ func cacheSurvivesLostReplies(f *fixture) {
 
 func lockIsLostWithItsUnreadableNode(f *fixture) {
 	lock := f.lock(f.connect(nil), "/lock")
-	waiter := f.connect(nil)
+	waiter := f.connect(&client.Options{SessionTimeout: 4 * time.Second, RenewSession: true}) // It rechecks once in that time.
 	next := f.contend(f.ctx, waiter, "/lock", "")
 	f.awaitChildren("/lock", 2)
 	f.eventually("the waiter's watch", func() bool { return waiter.IsWatching(lock.Path()) })

@@ -241,3 +241,53 @@ func readsAreRetried(f *fixture) {
 	stat, _, err := c.Exists(f.ctx, "/")
 	f.equal([]any{stat.Version, err}, []any{int32(1), nil})
 }
+
+func createOnceClaimsNoEarlierNode(f *fixture) {
+	c, tap := f.tapped()
+	for _, mode := range []client.Mode{client.Persistent, client.Ephemeral} {
+		op := client.CreateOp{Path: fmt.Sprint("/", tap.lost()), Data: []byte("alike"), Mode: mode}
+		_, err := c.CreateOnce(f.ctx, op)
+		f.ok(err)
+		tap.lose(wire.OpCreate2, true)
+		_, err = c.CreateOnce(f.ctx, op)
+		f.is(err, client.ErrNodeExists)
+	}
+}
+
+func abandonedCreateOnceLeavesNoContender(f *fixture) {
+	f.create(f.direct, "/queue", "")
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer cancel()
+	c, tap := f.tappedWith(client.Options{SessionTimeout: patientSession})
+	tap.onLoss(cancel)
+	tap.lose(wire.OpCreate2, true)
+	_, err := c.CreateOnce(ctx, client.CreateOp{Path: "/queue/n-", Mode: client.EphemeralSequential})
+	f.is(err, client.ErrOutcomeUnknown)
+	f.awaitChildren("/queue", 0)
+}
+
+func registrationReplacesItsSessionsData(f *fixture) {
+	_, err := f.direct.Create(f.ctx, "/me", []byte("old"), client.Ephemeral)
+	f.ok(err)
+	_, err = f.direct.Register(f.ctx, "/me", []byte("new"))
+	f.ok(err)
+	f.owned(f.direct, "/me", "new")
+}
+
+func registrationOutlastsItsChroot(f *fixture) {
+	f.create(f.direct, "/app", "")
+	f.root += "/app"
+	c := f.connect(nil)
+	r, err := c.Register(f.ctx, "/me", []byte("here"))
+	f.ok(err)
+	before := r.Created()
+	_, err = f.direct.Multi(f.ctx, client.DeleteOp{Path: "/app/me", Version: client.AnyVersion}, client.DeleteOp{Path: "/app", Version: client.AnyVersion})
+	f.ok(err)
+	f.eventually("the loss", func() bool { return r.Err() != nil })
+	_, err = c.Register(f.ctx, "/other", nil) // Meanwhile r has tried too.
+	f.is(err, client.ErrNoNode)
+	f.ok(c.Sync(f.ctx))
+	f.create(f.direct, "/app", "")
+	f.awaitRegistered(r, before)
+	f.owned(c, "/me", "here")
+}

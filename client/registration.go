@@ -83,7 +83,7 @@ func (r *Registration) run(placed func()) {
 	defer close(r.gone)
 	for r.life.Err() == nil {
 		switch err := r.keep(placed); {
-		case refusedForNow(err):
+		case refusedForNow(err), errors.Is(err, ErrNoNode) && r.Created() != 0: // The chroot may come back.
 			sleep(r.life, probeInterval)
 		case err != nil && !transient(err):
 			r.end(err)
@@ -128,7 +128,7 @@ func (r *Registration) place(ctx context.Context) error {
 		if !errors.Is(err, ErrNodeExists) {
 			return err
 		}
-		_, stat, w, failed := c.GetWatch(ctx, r.path)
+		data, stat, w, failed := c.GetWatch(ctx, r.path)
 		switch {
 		case failed != nil:
 		case stat.EphemeralOwner == 0: // It would never go by itself.
@@ -136,9 +136,15 @@ func (r *Registration) place(ctx context.Context) error {
 			return err
 		case c.owns(stat):
 			w.Close()
-			return nil
+			if r.Created() != 0 || bytes.Equal(data, r.data) {
+				return nil
+			}
+			// It is left from before Register, as by a registration that is still closing.
+			if _, failed = c.Set(ctx, r.path, r.data, AnyVersion); failed == nil {
+				return nil
+			}
 		default:
-			_, failed = c.awaitNews(ctx, w, r.path)
+			_, failed = c.awaitNews(ctx, w, r.path, waiterPace)
 		}
 		if ignore(failed, ErrNoNode) != nil {
 			return failed
@@ -164,7 +170,7 @@ func (r *Registration) follow(ctx context.Context, seen func(created Zxid)) erro
 			created = stat.Czxid
 			seen(created)
 		}
-		if _, err := r.client.awaitNews(ctx, w, r.path); err != nil {
+		if _, err := r.client.awaitNews(ctx, w, r.path, waiterPace); err != nil {
 			return err
 		}
 	}

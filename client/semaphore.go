@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -42,6 +43,9 @@ func (cl *claim) awaitRoom(ctx context.Context, limit int) error {
 
 func (cl *claim) roomOrChange(ctx context.Context, limit int) (room bool, err error) {
 	names, _, w, err := cl.client.ChildrenWatch(ctx, cl.dir)
+	if errors.Is(err, ErrNoNode) {
+		return false, cl.lost()
+	}
 	if err != nil {
 		return false, err
 	}

@@ -26,8 +26,11 @@ var suite = []func(*fixture){
 	cacheFollowsTheTree, cacheRecoversFromAnOutage, cacheSurvivesLostReplies, cacheSaysWhatChanged,
 
 	tryLockDoesNotWait, readersShareAndWritersDoNot, semaphoreAdmitsItsLimit, lockRidesOutACut, leadResumesOrStandsAgain,
+	leadStandsAgainWhenItsPlaceIsDeleted, semaphoreWaiterIsLostWithTheLeases,
 	registrationComesBack, registrationWaitsForAnotherSession, everythingRecoversInANewSession,
-	parentsAreCreated, createOnceSurvivesLostMessages, subtreeIsDeleted, readsAreRetried,
+	registrationReplacesItsSessionsData, registrationOutlastsItsChroot,
+	parentsAreCreated, createOnceSurvivesLostMessages, createOnceClaimsNoEarlierNode, abandonedCreateOnceLeavesNoContender,
+	subtreeIsDeleted, readsAreRetried,
 }
 
 func TestSuite(t *testing.T) { runSuite(t, testbed.Zabra) }

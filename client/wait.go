@@ -7,8 +7,17 @@ import (
 	"time"
 )
 
-// recheckInterval is the longest that a recipe overlooks a deletion which no event reports.
-const recheckInterval = time.Second
+// pace is the part of the session timeout between a recipe's rechecks of a node.
+type pace float64
+
+const (
+	// holderPace comes just before the ping, which is then not sent.
+	holderPace pace = 0.3
+	// ridingPace leaves half the timeout for a reconnection, in which pings do not count.
+	ridingPace pace = 1.0 / 6
+	// waiterPace replaces every third ping. A dead holder would keep a waiter as long.
+	waiterPace = 3 * holderPace
+)
 
 // retry repeats step, which must be safe to repeat, across lost connections.
 // Requests wait for the next connection, so it does not spin.
@@ -41,19 +50,19 @@ func (c *Client) insist(step func() error) error {
 func (c *Client) awaitChange(ctx context.Context, node string) error {
 	_, _, w, err := c.GetWatch(ctx, node)
 	if err == nil {
-		_, err = c.awaitNews(ctx, w, node)
+		_, err = c.awaitNews(ctx, w, node, waiterPace)
 	}
 	return err
 }
 
 // awaitNews uses up a one-shot watch on node. It also asks for the node now and
 // then, because a server withholds the event if the client may no longer read it.
-func (c *Client) awaitNews(ctx context.Context, w *Watch, node string) (deleted bool, err error) {
+func (c *Client) awaitNews(ctx context.Context, w *Watch, node string, every pace) (deleted bool, err error) {
 	defer w.Close()
 	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c.spawn(func() {
-		for sleep(waiting, min(recheckInterval, c.SessionTimeout()/6)) {
+		for sleep(waiting, time.Duration(float64(c.SessionTimeout())*float64(every))) {
 			if _, found, err := c.Exists(waiting, node); err == nil && !found {
 				stop(ErrNoNode)
 			}
