@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -62,8 +63,11 @@ type activeWindow struct {
 type object = map[string]any
 
 func openBrowser(t *testing.T, port int) browser {
-	driver := startProgram(t, "", "chromedriver", fmt.Sprint("--port=", port))
-	t.Cleanup(func() { _ = driver.cmd.Wait() })
+	// It serves many subtests, which on a busy machine outlast startProgram's limit.
+	driver := exec.CommandContext(t.Context(), "chromedriver", fmt.Sprint("--port=", port))
+	testbed.DieWithParent(driver)
+	check(t, driver.Start())
+	t.Cleanup(func() { _ = driver.Wait() })
 	b := browser{t: t, url: fmt.Sprint("http://127.0.0.1:", port), downloads: t.TempDir(), active: new(activeWindow)}
 	await(t, func() error { return b.try("GET", "/status", nil, nil) })
 	arguments := []string{"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
