@@ -6,6 +6,7 @@
 package admin
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"sync"
@@ -112,7 +113,12 @@ func NewMonitor(server Server) *Monitor {
 func (m *Monitor) Start(recovery time.Duration) {
 	m.recovery.record(recovery)
 	m.running.Store(true)
-	m.jobs.Go(m.dropLapsedBans)
+	ctx, cancel := context.WithCancel(context.Background())
+	m.jobs.Go(func() {
+		<-m.stop
+		cancel()
+	})
+	m.jobs.Go(func() { m.dropLapsedBans(ctx) })
 	m.jobs.Go(m.watchDisks)
 }
 

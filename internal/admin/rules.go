@@ -112,12 +112,7 @@ func (m *Monitor) checkDrain(rules control.Rules, target string, leader *replica
 }
 
 // dropLapsedBans lets the rules' node go with the last of them.
-func (m *Monitor) dropLapsedBans() {
-	ctx, cancel := context.WithCancel(context.Background())
-	m.jobs.Go(func() {
-		<-m.stop
-		cancel()
-	})
+func (m *Monitor) dropLapsedBans(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
