@@ -151,6 +151,7 @@ func TestBadStreamsAreRefusedByCause(t *testing.T) {
 		{compressed, sizeAt(1, math.MaxUint32)[:blockHeaderSize], "cannot expand"},
 		{compressed, sizeAt(1, 0), "cannot expand"},
 		{compressed, sizeAt(5, uint32(len(ping)+1)), "in LZ4"},
+		{compressed, sizeAt(5, 0), "in LZ4"},
 		{compressed, sizeAt(5, uint32(len(ping)-1)), "in LZ4"},
 		{Dialect{WideXids, true, false}, slices.Concat(ping, ping), "the length 8"},
 		{traced, bytes.Repeat([]byte{0xff}, 12), "the length -1"},
