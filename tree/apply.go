@@ -53,6 +53,9 @@ func (t *Tree) TryApply(txn *Txn) ([]Outcome, error) {
 		t.applied.Store(int64(txn.Zxid))
 		return nil, err
 	}
+	if len(t.moments) > 0 {
+		t.keepTouched(txn)
+	}
 	for i := range txn.Effects {
 		t.applyEffect(txn, &txn.Effects[i], t.scratch.hashes[i])
 	}

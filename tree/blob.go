@@ -47,6 +47,11 @@ func (b *blob) store(path string, data []byte) uint32 {
 	return uint32(xxhash.Sum64String(both))
 }
 
+func (b *blob) share(other *blob) {
+	b.start.Store(other.start.Load())
+	b.pathLen, b.dataLen = other.pathLen, other.dataLen
+}
+
 // path shares the blob's memory: whoever keeps it keeps the data alive too.
 func (b *blob) path() string { return unsafe.String(b.start.Load(), b.pathLen) }
 

@@ -13,7 +13,7 @@
 // View holds one shard's read lock and allocates nothing. Freeze holds the apply
 // lock, for reads that span nodes. The lock order is apply, shard, and then
 // whatever the Observer takes. The Peek methods take no lock, and are for the
-// caller of Apply, between two calls.
+// caller of Apply, between two calls. A Moment serves a read that is too long for Freeze.
 //
 // A node's data and ACL are replaced and never changed, so a reader may keep them.
 //

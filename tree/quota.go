@@ -159,6 +159,7 @@ func (t *Tree) showUsage(quota *Quota) {
 	text := strconv.AppendInt(append(make([]byte, 0, 64), "count="...), quota.Count, 10)
 	text = strconv.AppendInt(append(text, ",bytes="...), quota.Bytes, 10)
 	n := quota.stats
+	t.keep(n)
 	t.counts.Bytes += int64(len(text)) - int64(n.dataSize())
 	t.digest -= n.digest()
 	n.setData(text)

@@ -74,6 +74,7 @@ type Tree struct {
 	counts     Counts
 	censuses   []*census // those that writes correct
 	ahead      []*census // those of them that wait for a quota, oldest first
+	moments    []*Moment
 	scratch    scratch
 }
 

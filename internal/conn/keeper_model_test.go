@@ -142,8 +142,16 @@ func (r randomReads) plant(m *testMember, c *testClient) *readModel {
 		c.do(create(p, oneOf(r, wire.ModePersistent, wire.ModePersistent, wire.ModePersistent, wire.ModeEphemeral)))
 		c.do(set(r.path(), strings.Repeat(p, oneOf(r, 0, 1, 1, 8000))))
 	}
-	unreadable := wire.AppendACLs(wire.AppendString(nil, r.path()), []wire.ACL{{Perms: wire.PermWrite, Scheme: "world", ID: "anyone"}})
-	c.do(call{op: wire.OpSetACL, body: wire.AppendInt32(unreadable, int32(-1))})
+	c.do(hide(r.path()))
+	return m.model()
+}
+
+func hide(path string) call {
+	unreadable := wire.AppendACLs(wire.AppendString(nil, path), []wire.ACL{{Perms: wire.PermWrite, Scheme: "world", ID: "anyone"}})
+	return call{op: wire.OpSetACL, body: wire.AppendInt32(unreadable, int32(-1))}
+}
+
+func (m *testMember) model() *readModel {
 	model := &readModel{nodes: map[string]modelNode{}, watches: map[modelWatch]bool{}}
 	for n := range m.hub.Tree().Walk() {
 		model.nodes[n.Path] = modelNode{n.Data, m.hub.Tree().Peek(n.Path).Stat(), n.ACL[0].Perms == wire.PermWrite, n.Owner != 0}

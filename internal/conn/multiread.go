@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -110,76 +111,61 @@ func (c *Conn) readAlone(xid wire.Xid, q readQuery) {
 // readTogether answers from one moment. It sets its watches and queues its reply
 // before any of its nodes can change; a long reply is encoded later.
 func (c *Conn) readTogether(reply multiReply, inTurn bool) {
-	mostNodes := c.hub.options.Limits.Frame.Value / frameBytesPerNode
-	budget := readBudget{nodes: mostNodes}
-	if !slices.ContainsFunc(reply.parts, func(p readPart) bool { return p.examinesChildren() }) {
-		paths := make([]string, len(reply.parts))
-		for i := range paths {
-			paths[i] = reply.parts[i].path
-		}
-		c.tree.ViewAll(paths, func(nodes []tree.View) { c.answerFrom(nodes, reply, &budget) })
+	if slices.ContainsFunc(reply.parts, func(p readPart) bool { return p.examinesChildren() }) {
+		c.examineTogether(reply, inTurn)
 		return
 	}
-	if !inTurn {
-		c.hub.largeRead.Lock()
-		defer c.hub.largeRead.Unlock()
+	paths := make([]string, len(reply.parts))
+	for i := range paths {
+		paths[i] = reply.parts[i].path
 	}
-	nodes := make([]tree.View, len(reply.parts))
-	c.tree.Freeze(func() {
-		for i := range nodes {
-			nodes[i] = c.tree.View(reply.parts[i].path)
-			nodes[i].Release()
-		}
-		c.answerFrom(nodes, reply, &budget)
+	c.tree.ViewAll(paths, func(nodes []tree.View) {
+		c.captureAll(&reply, nodes)
+		c.queueReads(reply)
 	})
-	if mostNodes-budget.nodes > quicklyExamined {
-		c.tree.GiveWay()
+}
+
+func (c *Conn) captureAll(reply *multiReply, nodes []tree.View) {
+	reply.zxid, reply.size = c.tree.Applied(), wire.ReplyHeaderSize+reply.form.framing(wire.OK)
+	for i := range reply.parts {
+		part := &reply.parts[i]
+		part.size = c.capture(part, nodes[i], reply.size < copiedNames && !c.out.full())
+		reply.size += part.size + reply.form.framing(part.code)
 	}
 }
 
-func (c *Conn) answerFrom(nodes []tree.View, reply multiReply, budget *readBudget) {
-	limit := c.hub.options.Limits.Frame
-	reply.zxid, reply.size = c.tree.Applied(), wire.ReplyHeaderSize+reply.form.framing(wire.OK)
-	owned, largestPath, largestSize := 0, "", 0
-	for i := range reply.parts {
-		part := &reply.parts[i]
-		budget.bytes = multiReadFrames*limit.Value - reply.size
-		size := c.capture(part, nodes[i], reply.size < copiedNames && !c.out.full(), budget)
-		if size += reply.form.framing(part.code); size > largestSize || budget.spent() {
-			largestPath, largestSize = part.path, size
-		}
-		if budget.bytes -= size; budget.spent() {
-			c.logLimit(limit, "refusing a multiRead or listing that is too large", "path", loggable(largestPath))
-			c.reply(reply.xid, wire.ErrBadArguments)
-			return
-		}
-		const valueSize = 24
-		reply.size, owned = reply.size+size, owned+readPartSize+len(part.path)+len(part.encoded)+valueSize*len(part.values)
+// queueReads runs while the nodes still stand as they were captured.
+func (c *Conn) queueReads(reply multiReply) {
+	if reply.size > multiReadFrames*c.hub.options.Limits.Frame.Value {
+		c.reply(reply.xid, c.refuseAsTooLarge(&reply))
+		return
 	}
-	if code := c.conclude(&reply); code != wire.OK {
+	if code := cmp.Or(c.setWatchesOf(&reply), reply.code()); code != wire.OK {
 		c.reply(reply.xid, code)
 		return
 	}
 	if reply.size > wire.DefaultMaxFrame && reply.form == zooKeeperMulti {
-		c.logLargeReply(largestPath, reply.size)
+		c.logLargeReply(reply.largestPath(), reply.size)
 	}
 	if c.out.takesAtOnce(reply.size) {
 		b, _ := reply.appendUpTo(c.out.begin(), math.MaxInt)
 		c.out.end(b)
 		return
 	}
-	c.out.addPromise(wire.FramePrefixSize+reply.size, owned, new(reply).nextPiece)
+	c.out.addPromise(wire.FramePrefixSize+reply.size, reply.owned(), new(reply).nextPiece)
 }
 
-// conclude sets the watches, and returns the code of the whole reply.
-func (c *Conn) conclude(reply *multiReply) wire.Code {
+func (c *Conn) refuseAsTooLarge(reply *multiReply) wire.Code {
+	c.logLimit(c.hub.options.Limits.Frame, "refusing a multiRead or listing that is too large", "path", loggable(reply.largestPath()))
+	return wire.ErrBadArguments
+}
+
+// setWatchesOf stops at the first that is refused.
+func (c *Conn) setWatchesOf(reply *multiReply) wire.Code {
 	for i := 0; reply.form != zooKeeperMulti && i < len(reply.parts); i++ {
 		if code := c.setWatch(&reply.parts[i]); code != wire.OK {
 			return code
 		}
-	}
-	if reply.form == loneRead {
-		return reply.parts[0].code
 	}
 	return wire.OK
 }
@@ -204,6 +190,34 @@ type multiReply struct {
 	size  int        // of the frame's body
 	parts []readPart // those still to come
 	piece []byte     // the last one, whose room the next takes
+}
+
+// code is that of the whole reply.
+func (m *multiReply) code() wire.Code {
+	if m.form == loneRead {
+		return m.parts[0].code
+	}
+	return wire.OK
+}
+
+func (m *multiReply) largestPath() (path string) {
+	largest := -1
+	for i := range m.parts {
+		if p := &m.parts[i]; p.size > largest {
+			path, largest = p.path, p.size
+		}
+	}
+	return path
+}
+
+// owned is the memory that only this reply keeps alive.
+func (m *multiReply) owned() (bytes int) {
+	const valueSize = 24
+	for i := range m.parts {
+		p := &m.parts[i]
+		bytes += readPartSize + len(p.path) + cap(p.encoded) + valueSize*cap(p.values)
+	}
+	return bytes
 }
 
 func (m *multiReply) nextPiece() (piece []byte, more bool) {

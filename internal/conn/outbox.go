@@ -49,14 +49,15 @@ type encoder func() (piece []byte, more bool)
 
 // segment is a stretch of output: bytes, or the promise of one frame.
 type segment struct {
-	bytes  []byte
-	pooled *buffer // owns bytes, if set
-	encode encoder // too slow to run where the reply took its place
-	sent   int     // what encode has given so far
-	size   int     // as counted in outbox.size
-	events int     // as counted in outbox.events
-	owned  int     // the memory that only this segment keeps alive
-	shared bool    // its size stands for memory of the tree's
+	bytes    []byte
+	pooled   *buffer // owns bytes, if set
+	encode   encoder // too slow to run where the reply took its place
+	sent     int     // what encode has given so far
+	size     int     // as counted in outbox.size
+	events   int     // as counted in outbox.events
+	owned    int     // the memory that only this segment keeps alive
+	shared   bool    // its size stands for memory of the tree's
+	reserved bool    // it only keeps a place, and all behind it waits
 }
 
 // outbox is the one ordered queue of a connection's replies and events. Its
@@ -133,6 +134,10 @@ func (o *outbox) seal() {
 func (o *outbox) push(s segment) {
 	o.seal()
 	o.sealed = append(o.sealed, s)
+	o.count(s)
+}
+
+func (o *outbox) count(s segment) {
 	o.size.Add(int64(s.size))
 	if o.holdings.owned += s.owned; s.shared {
 		o.holdings.shared += s.size
@@ -195,6 +200,24 @@ func (o *outbox) addPromise(size, owned int, encode encoder) {
 	o.mu.Lock()
 	o.push(segment{encode: encode, size: size, owned: owned, shared: true})
 	o.unlock()
+}
+
+// reserve keeps the place of a reply that a job has yet to work out.
+func (o *outbox) reserve() {
+	o.mu.Lock()
+	o.push(segment{reserved: true})
+	o.unlock()
+}
+
+// fillReserved is addPromise for that place. The end of the job flushes it.
+func (o *outbox) fillReserved(size, owned int, encode encoder) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if i := slices.IndexFunc(o.sealed, func(s segment) bool { return s.reserved }); i >= 0 { // Or it is closed.
+		o.sealed[i] = segment{encode: encode, size: size, owned: owned, shared: true}
+		o.count(o.sealed[i])
+		o.settle()
+	}
 }
 
 func (o *outbox) full() bool {
@@ -273,7 +296,7 @@ func (o *outbox) write() {
 			c.hub.background(o.writeInBackground)
 			return
 		}
-		if !c.maySend(o.output()) {
+		if o.sealed[0].reserved || !c.maySend(o.output()) {
 			o.writing = false
 			return
 		}

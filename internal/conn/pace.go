@@ -79,6 +79,17 @@ func (c *Conn) awaitTurn(r request, input []byte) bool {
 	return false
 }
 
+// chargeLate has the next requests wait for bytes that could not be foreseen. It is for a job.
+func (c *Conn) chargeLate(unforeseen []part) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.overseen != nil {
+		for _, each := range unforeseen {
+			c.overseen.bill.PayLate(each.path, each.bytes)
+		}
+	}
+}
+
 func (c *Conn) hold(input []byte) {
 	p, now := &c.overseen.pace, c.hub.now()
 	blind := len(input) >= stalledInputLimit

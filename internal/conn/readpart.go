@@ -70,24 +70,27 @@ func (q *readQuery) examinesChildren() bool {
 }
 
 // readPartSize is about what a readPart holds until its reply is encoded, even one that found nothing.
-const readPartSize = 240
+const readPartSize = 256
 
 // readPart is one read, and what it found.
 type readPart struct {
 	readQuery
-	code     wire.Code
-	begun    bool // its encoding
-	data     []byte
-	stat     wire.Stat
-	children nameCursor
-	encoded  []byte   // the result of a listing, in place of children, if that was quick or could not wait
-	values   [][]byte // the children's data, which follows encoded
+	code      wire.Code
+	begun     bool // its encoding
+	size      int  // of its result
+	namesSize int  // of a listing that examines children, which is what limits have foreseen of it
+	data      []byte
+	stat      wire.Stat
+	children  nameCursor
+	encoded   []byte   // the result of a listing, in place of children, if that was quick or could not wait
+	values    [][]byte // the children's data, which follows encoded
 }
 
 const lengthSize = 4
 
 // capture does little but take references, and returns the size of the result.
-func (c *Conn) capture(part *readPart, node tree.View, mayCopy bool, budget *readBudget) (size int) {
+// It leaves a listing that examines children unfinished.
+func (c *Conn) capture(part *readPart, node tree.View, mayCopy bool) (size int) {
 	if !c.discover(part, &node) {
 		if part.code = c.access(&node, wire.PermRead); part.op == wire.OpExists && strings.IndexByte(part.path, 0) >= 0 {
 			part.code = wire.ErrBadArguments
@@ -102,10 +105,9 @@ func (c *Conn) capture(part *readPart, node tree.View, mayCopy bool, budget *rea
 		return lengthSize + len(part.data) + wire.StatSize
 	case part.op == wire.OpExists:
 		return wire.StatSize
-	case part.op == wire.OpListRecursive:
-		return c.captureDescendants(part, node, budget)
 	case part.examinesChildren():
-		return c.captureChildren(part, node, budget)
+		part.namesSize, _ = node.ChildrenSize()
+		return 0
 	}
 	size, quick := node.ChildrenSize()
 	if quick && mayCopy {

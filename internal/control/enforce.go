@@ -96,7 +96,7 @@ func (b Bill) Clear() {
 func (b Bill) Add(path string, write bool, size func() int) {
 	for i := range b {
 		item := &b[i]
-		if item.target.Subtree != "" && (path == "" || !item.target.holds(path)) {
+		if !item.covers(path) {
 			continue
 		}
 		if write {
@@ -137,6 +137,19 @@ func (b Bill) Pay(again bool) (wait time.Duration, paid bool) {
 		e.bytes.take(now, cost.Bytes)
 	}
 	return wait, true
+}
+
+// PayLate adds bytes to what a request has paid. Later requests wait for them.
+func (b Bill) PayLate(path string, bytes int) {
+	for i := range b {
+		if item := &b[i]; item.covers(path) {
+			item.bytes.take(time.Now(), bytes)
+		}
+	}
+}
+
+func (e *Enforced) covers(path string) bool {
+	return e.target.Subtree == "" || path != "" && e.target.holds(path)
 }
 
 // bucket holds a second's worth. A request waits for the debts before it and not for
