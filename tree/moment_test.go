@@ -12,7 +12,7 @@ import (
 func describeBelow(parent View, peek func(View, func(string, View) bool)) (lines []string) {
 	var children []View
 	peek(parent, func(path string, child View) bool {
-		lines, children = append(lines, fmt.Sprint(path, child.Data(), child.ACL(), child.Stat())), append(children, child)
+		lines, children = append(lines, fmt.Sprint(path, string(child.Data()), child.ACL(), child.Stat())), append(children, child)
 		return true
 	})
 	for _, child := range children {

@@ -66,18 +66,16 @@ type examination struct {
 func (e *examination) spent() bool { return e.nodes < 0 || e.bytes < 0 }
 
 // examineTogether is readTogether for a request with such a listing.
-func (c *Conn) examineTogether(reply multiReply, inTurn bool) {
-	if !c.examineAtOnce(reply, inTurn) {
+func (c *Conn) examineTogether(reply multiReply) {
+	if !c.examineAtOnce(reply) {
 		c.examineAtLength(reply)
 	}
 }
 
 // examineAtOnce does nothing if there is too much.
-func (c *Conn) examineAtOnce(reply multiReply, inTurn bool) (done bool) {
-	if !inTurn {
-		c.hub.largeRead.Lock()
-		defer c.hub.largeRead.Unlock()
-	}
+func (c *Conn) examineAtOnce(reply multiReply) (done bool) {
+	c.hub.shortListing.Lock() // Or each transaction would wait for one of every connection.
+	defer c.hub.shortListing.Unlock()
 	reply.parts = slices.Clone(reply.parts)
 	var unforeseen []part
 	c.tree.Freeze(func() {

@@ -68,6 +68,7 @@ type Hub struct {
 	budget       budget
 	largeRequest atomic.Pointer[Conn] // whose turn it is to send one
 	largeRead    sync.Mutex           // the turn of a large multiRead, taken before any other lock
+	shortListing sync.Mutex           // the turn to examine a few children
 	longListing  sync.Mutex           // the turn to examine many children
 
 	syncMu sync.Mutex

@@ -58,8 +58,7 @@ func (c *Conn) asksForLittle(r *request) bool {
 func (c *Conn) multiRead(r request) bool {
 	// Large ones run one at a time. Or each transaction would wait for one of
 	// every connection, and all would hold their parts outside the budget.
-	inTurn := len(r.body) >= largeMultiRead
-	if inTurn {
+	if len(r.body) >= largeMultiRead {
 		c.hub.largeRead.Lock()
 		defer c.hub.largeRead.Unlock()
 		defer c.tree.GiveWay()
@@ -82,7 +81,7 @@ func (c *Conn) multiRead(r request) bool {
 		return c.hub.hasKeeper(row.Flag)
 	})
 	if whole && (fitsZooKeeper || reply.form == keeperMulti) {
-		c.readTogether(reply, inTurn)
+		c.readTogether(reply)
 	} else {
 		c.reply(r.xid, wire.ErrMarshalling)
 	}
@@ -105,14 +104,14 @@ func (c *Conn) list(r request) bool {
 
 func (c *Conn) readAlone(xid wire.Xid, q readQuery) {
 	q.path = strings.Clone(q.path)
-	c.readTogether(multiReply{xid: xid, form: loneRead, parts: []readPart{{readQuery: q}}}, false)
+	c.readTogether(multiReply{xid: xid, form: loneRead, parts: []readPart{{readQuery: q}}})
 }
 
 // readTogether answers from one moment. It sets its watches and queues its reply
 // before any of its nodes can change; a long reply is encoded later.
-func (c *Conn) readTogether(reply multiReply, inTurn bool) {
+func (c *Conn) readTogether(reply multiReply) {
 	if slices.ContainsFunc(reply.parts, func(p readPart) bool { return p.examinesChildren() }) {
-		c.examineTogether(reply, inTurn)
+		c.examineTogether(reply)
 		return
 	}
 	paths := make([]string, len(reply.parts))
