@@ -51,6 +51,7 @@ func TestConsoleShowsNoMoreThanAClientSees(t *testing.T) {
 	strict := standalone(t, withAdmin(settings{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"}))
 	for _, route := range strings.Fields("identity node data subtrees sessions search session clients history change") {
 		wantStatuses(t, s, map[string]int{"/console/api/" + route + "?path=/": 403}, "Host", "other.example")
+		wantStatuses(t, s, map[string]int{"/console/api/" + route + "?path=/": 403}, "Sec-Fetch-Site", "cross-site")
 		wantStatuses(t, strict, map[string]int{"/console/api/" + route + "?path=/": 401})
 	}
 }

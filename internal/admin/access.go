@@ -105,8 +105,8 @@ type onlooker struct {
 
 func (m *Monitor) identifyOnlooker(c *call) (*onlooker, error) {
 	r := c.r
-	if site := r.Header.Get("Sec-Fetch-Site"); isRebound(r) || site == "cross-site" || site == "same-site" {
-		return nil, failure(http.StatusForbidden, "this is not for the pages of other sites")
+	if isRebound(r) || isFromAnotherSite(r) {
+		return nil, errOtherSite
 	}
 	v, err := m.identify(r)
 	if err != nil {
@@ -143,6 +143,14 @@ func (v *viewer) ownsRoot() bool {
 // HTTP carries neither of the first two marks, but browsers add the third to all.
 func isFromBrowser(r *http.Request) bool {
 	return r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil || r.Header["Accept-Language"] != nil
+}
+
+var errOtherSite = failure(http.StatusForbidden, "this is not for the pages of other sites")
+
+// isFromAnotherSite finds a page that cannot read the answer, but can time it, and make the server work.
+func isFromAnotherSite(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	return site == "cross-site" || site == "same-site"
 }
 
 // isRebound reports a request to a loopback address under a name that is not

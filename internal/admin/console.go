@@ -69,6 +69,8 @@ func (m *Monitor) forViewer(describe func(*viewer, *http.Request) (any, error)) 
 		switch {
 		case isRebound(r):
 			err = failure(http.StatusForbidden, "open the console by localhost or by this machine's address")
+		case isFromAnotherSite(r):
+			err = errOtherSite
 		case err != nil:
 		case !m.server.Replica().Status().Serving && !m.server.Hub.ReadOnly():
 			err = failure(http.StatusServiceUnavailable, "this server has no leader, and serves no data")
