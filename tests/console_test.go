@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zabra/zabra/internal/auth/tlsconf/tlstest"
+	"github.com/zabra/zabra/internal/control"
 	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
@@ -138,6 +139,7 @@ func TestInteropConsoleInChromium(t *testing.T) {
 			b.run("proxy", onAPhone, c.worksUnderASubPath)
 			b.run("dropped link", onAPhone, c.recoversFromADroppedLink)
 			b.run("clients", onAPhone, c.showsTopClientsAndRules)
+			b.run("large", onAPhone, c.isTruthfulAboutLargeThings)
 		},
 	})
 	together(t, map[string]func(*testing.T){
@@ -309,4 +311,30 @@ func (c consoles) showsTopClientsAndRules(b browser) {
 	b.look("clients")
 	b.choose(`#top-addresses a[href$="127.0.0.1"]`)
 	b.awaitText("#found", c.holder.Granted.Session.String()+` \S+ ?digest:ann`)
+}
+
+func (c consoles) isTruthfulAboutLargeThings(b browser) {
+	s := standalone(b.t, withAdmin(settings{"maxSessionTimeout": fmt.Sprint(longSession.Milliseconds())}))
+	awaitLevelRaised(b.t, s)
+	owner := connectWithTimeout(b.t, s, longSession)
+	var lines []string
+	var ephemerals []testbed.Request
+	for i := range control.MostCounted + 1 {
+		lines, ephemerals = append(lines, fmt.Sprintln("line", i)), append(ephemerals, ephemeral(fmt.Sprint("/e", i)))
+	}
+	text := strings.Join(lines, "")
+	owner.do(testbed.Multi(ephemerals...), create("/ends", "a\n"+text+"b"), set("/ends", "c\n"+text+"d"),
+		create("/all", text), set("/all", strings.ToUpper(text)),
+		create("/deep", strings.Repeat("[", 32)+strings.Repeat("0,", 80_000)+"0"+strings.Repeat("]", 32)))
+
+	page := "http://" + adminAddr(s) + "/console/"
+	b.visit(page + "#sessions")
+	b.awaitText("#found", "10,000 or more")
+	b.visit(page + "#tree?path=/deep")
+	b.awaitText("#content nav", "^Text Hex$")
+	for path, want := range map[string]string{"/ends": `- a \+ c line 0 .* 9,995 equal lines .* - b \+ d$`, "/all": "too different to compare by line"} {
+		b.visit(page + "#history?path=" + path)
+		b.choose(`#changes li[data-key*="setData"] .toggle`)
+		b.awaitText(".alteration", want)
+	}
 }

@@ -4,6 +4,8 @@
 
 /** Deeper JSON would be mostly indentation. */
 const deepestIndent = 32;
+/** Indenting can make JSON 33 times as long, and the page would stall on laying it out. */
+const mostIndentation = 4 << 20;
 const controls = /[^\P{Cc}\t\n\r]/u;
 const jsonTokens = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 
@@ -65,6 +67,7 @@ function asIndentedJSON(text) {
     } else {
       indented += token === "," ? token + newLine() : token === ":" ? ": " : token;
     }
+    if (indented.length > text.length + mostIndentation) return undefined;
   }
   return indented;
 }

@@ -1,8 +1,8 @@
-/** @typedef {{kind: "same" | "removed" | "added" | "skipped", lines: string[]}} Run */
+/** @typedef {{kind: "same" | "removed" | "added" | "skipped" | "unmatched", lines: string[]}} Run */
 
 const linesAround = 3;
-/** Past this many pairs of lines, all between the first and the last difference counts as replaced. */
-const mostPairs = 4_000_000;
+/** Enough for some 3,000 altered lines. Past it, all from the first difference to the last follows an "unmatched", as replaced. */
+const mostSteps = 5_000_000;
 
 /**
  * Compares two texts by line. Long runs of equal lines are marked as skipped.
@@ -30,34 +30,51 @@ export function compareLines(before, after) {
 }
 
 /**
- * Keeps a longest common subsequence.
- * @type {(a: string[], b: string[], add: (kind: Run["kind"], line: string) => void) => void}
+ * Myers's search for the fewest edits. Entry [edits][added] is the most lines of a that so many edits account for,
+ * if so many of them add a line. The last entry reaches the end of both texts. It gives up on texts that differ too much.
+ * @type {(a: string[], b: string[]) => number[][] | undefined}
  */
-function align(a, b, add) {
-  let i = 0;
-  let j = 0;
-  if (a.length * b.length <= mostPairs) {
-    const width = b.length + 1;
-    const common = new Uint16Array((a.length + 1) * width); // of the lines from x and y on
-    for (let x = a.length - 1; x >= 0; x--) {
-      for (let y = b.length - 1; y >= 0; y--) {
-        const at = x * width + y;
-        common[at] = a[x] === b[y] ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
-      }
-    }
-    while (i < a.length && j < b.length) {
-      if (a[i] === b[j]) {
-        add("same", a[i++]);
-        j++;
-      } else if (common[(i + 1) * width + j] >= common[i * width + j + 1]) {
-        add("removed", a[i++]);
-      } else {
-        add("added", b[j++]);
-      }
+function searchEdits(a, b) {
+  /** @type {number[][]} */
+  const reaches = [];
+  for (let edits = 0, steps = 0; steps < mostSteps; edits++) {
+    const earlier = reaches.at(-1) ?? [-1];
+    /** @type {number[]} */
+    const reach = (reaches[edits] = []);
+    for (let added = 0; added <= edits && steps++ < mostSteps; added++) {
+      let x = endsByAdding(earlier, added) ? earlier[added - 1] : earlier[added] + 1;
+      let y = x - edits + 2 * added;
+      for (; x < a.length && y < b.length && a[x] === b[y]; x++, y++) steps++;
+      reach.push(x);
+      if (x >= a.length && y >= b.length) return reaches;
     }
   }
-  for (const line of a.slice(i)) add("removed", line);
-  for (const line of b.slice(j)) add("added", line);
+  return undefined;
+}
+
+/** @type {(earlier: number[], added: number) => boolean} */
+const endsByAdding = (earlier, added) => added === earlier.length || added > 0 && earlier[added - 1] > earlier[added];
+
+/** @type {(a: string[], b: string[], add: (kind: Run["kind"], line: string) => void) => void} */
+function align(a, b, add) {
+  const hasBoth = a.length > 0 && b.length > 0;
+  const reaches = hasBoth && searchEdits(a, b);
+  if (!reaches) {
+    if (hasBoth) add("unmatched", "");
+    for (const line of a) add("removed", line);
+    for (const line of b) add("added", line);
+    return;
+  }
+  /** @type {[Run["kind"], string][]} */
+  const backwards = [];
+  let [x, y, added] = [a.length, b.length, reaches[reaches.length - 1].length - 1];
+  for (const earlier of reaches.slice(0, -1).reverse()) {
+    const adds = endsByAdding(earlier, added);
+    for (const from = adds ? earlier[--added] : earlier[added] + 1; x > from; y--) backwards.push(["same", a[--x]]);
+    backwards.push(adds ? ["added", b[--y]] : ["removed", a[--x]]);
+  }
+  for (const line of a.slice(0, x)) add("same", line);
+  for (const [kind, line] of backwards.reverse()) add(kind, line);
 }
 
 /** @type {(run: Run) => Run[]} */

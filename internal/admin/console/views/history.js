@@ -34,6 +34,7 @@ function dataDifference(before, after) {
   if (!form) return sides.length > 0 && note("The data stayed the same.");
   const runs = compareLines(text(before, form), text(after, form)).map(({ kind, lines }) => {
     if (kind === "skipped") return el("span", { class: "quiet" }, `⋯ ${counted(lines.length, "equal line")}`);
+    if (kind === "unmatched") return el("span", { class: "quiet" }, "⋯ too different to compare by line, so equal lines may be marked below");
     const [tag, sign] = { same: ["span", " "], removed: ["del", "-"], added: ["ins", "+"] }[kind];
     return el(tag, {}, lines.map((line) => `${sign} ${line}`).join("\n"));
   });
@@ -59,16 +60,16 @@ function alteration(change, sides) {
   ];
 }
 
-/** @type {(query: Query, change: Change, sides: Sides | false) => HTMLElement} */
-function changeEntry(query, change, sides) {
+/** @type {(query: Query, change: Change, altered: Node | false) => HTMLElement} */
+function changeEntry(query, change, altered) {
   const { time, zxid, operation, path, cause, nodes, session, identities = [] } = change;
-  const toggle = address("history", { ...query, open: sides ? "" : keyOf(change) });
+  const toggle = address("history", { ...query, open: altered ? "" : keyOf(change) });
   return item(keyOf(change),
     el("div", { class: "what" }, badge(operation, tones[operation]), pathLink(path), nodes ? quiet(counted(nodes, "node")) : "", cause && quiet(`(${cause})`),
-      el("a", { class: "toggle", href: toggle, "aria-expanded": String(Boolean(sides)) }, sides ? "Hide" : "What changed")),
+      el("a", { class: "toggle", href: toggle, "aria-expanded": String(Boolean(altered)) }, altered ? "Hide" : "What changed")),
     el("div", { class: "who" }, el("span", {}, localTime(time)), code(zxid),
       session && el("span", {}, "by ", sessionLink(session)), change.address && el("span", {}, "from ", code(change.address)), identities.map(literal)),
-    sides && el("div", { class: "alteration" }, ...alteration(change, sides)));
+    altered);
 }
 
 /** @type {(reach: Span[]) => string} */
@@ -98,7 +99,8 @@ export const history = {
       path, recursive: String(recursive), limit: String(changesOnPage), ...(query.until ? { until: query.until } : {}),
     }, signal);
     const opened = changes.find((change) => keyOf(change) === query.open);
-    if (opened) kept.sides ??= await fetchSides(opened, signal);
+    // Comparing large data is slow, and the past does not change.
+    if (opened) kept.altered ??= el("div", { class: "alteration" }, ...alteration(opened, await fetchSides(opened, signal)));
     /** @type {(options: Query) => string} */
     const listing = (options) => address("history", { path: query.path, below: query.below, ...options });
     // The largest recursive deletes come before the newest changes, however old they are.
@@ -109,7 +111,7 @@ export const history = {
         { text: "With its subtree", href: listing({ below: "true" }), current: recursive },
       ]),
       changes.length === 0 && note("No change that you may see is kept."),
-      el("ol", { class: "changes" }, changes.toReversed().map((change) => changeEntry(query, change, change === opened && kept.sides))),
+      el("ol", { class: "changes" }, changes.toReversed().map((change) => changeEntry(query, change, change === opened && kept.altered.cloneNode(true)))),
       el("p", { class: "pages" },
         query.until && el("a", { id: "newest", href: listing({}) }, "← Newest"),
         omitted > 0 && oldestInRow && el("a", { id: "older", href: listing({ until: olderThan(oldestInRow, changes) }) }, `${whole(omitted)} older →`)),

@@ -16,6 +16,8 @@ import { literal, pathLink, sessionLink } from "../paths.js";
  */
 
 const pathsInRow = 3;
+/** The server's count of a listed session's ephemerals stops here. */
+const mostCounted = 10_000;
 
 /** @type {(path: string) => HTMLElement} */
 export const ephemeralItem = (path) => item(path, pathLink(path));
@@ -52,7 +54,8 @@ export const sessions = {
       cells: [
         sessionLink(id),
         c ? [code(c.client), c.identities.map(literal), c.slowed && badge("slowed by a limit", "warning")].flat() : quiet(withoutConnection(missing)),
-        c?.member ?? "–", `${timeoutMs / 1000} s`, few(id, ephemerals.count, ephemerals.some.map(ephemeralItem)),
+        c?.member ?? "–", `${timeoutMs / 1000} s`,
+        [few(id, ephemerals.count, ephemerals.some.map(ephemeralItem)), ephemerals.count === mostCounted && " or more"],
         c ? few(id, c.watches.count, c.watches.some.map(watchItem)) : quiet("unknown"),
       ],
     }));
