@@ -174,3 +174,20 @@ func showsAMigration(b browser) {
 	b.awaitText("#members", fmt.Sprintf("Server %d unreachable", leader.ID), "leader")
 	b.awaitText("#migration", "^$")
 }
+
+func (c consoles) datesASlowAnswerFromItsQuestion(b browser) {
+	b.visit(consoleURL(c.follower(b.t)))
+	b.awaitText("#members", "leader")
+	// This answer is an hour in coming. The status is not, so only the view's age can tell.
+	notices := b.evaluate(`Promise.all([import("./feed.js"), import("./notices.js")]).then(async ([{Feed}, {showNotices}]) => {
+		const [now, view] = [Date.now, new Feed({everyMs: 1000, whileHidden: true}, async () => {}, () => {})];
+		Date.now = () => now() - 3600e3;
+		const answered = view.renew();
+		Date.now = now;
+		await answered;
+		view.stop();
+		showNotices(null, {trouble: "", answeredAt: now()}, view, "");
+		return $("#notices").textContent;
+	})`)
+	wantMatch(b.t, notices, "What you see is 60 min old")
+}

@@ -139,6 +139,7 @@ func TestInteropConsoleInChromium(t *testing.T) {
 			b.run("proxy", onAPhone, c.worksUnderASubPath)
 			b.run("dropped link", onAPhone, c.recoversFromADroppedLink)
 			b.run("clients", onAPhone, c.showsTopClientsAndRules)
+			b.run("slow answer", onAPhone, c.datesASlowAnswerFromItsQuestion)
 			b.run("large", onAPhone, c.isTruthfulAboutLargeThings)
 		},
 	})

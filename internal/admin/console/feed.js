@@ -18,6 +18,8 @@ const longestRestMs = 60_000;
 export class Feed {
   /** When the last answer or refusal came, or 0. */
   answeredAt = 0;
+  /** When its question was asked, or 0. A slow answer is already that old when it comes. */
+  askedAt = 0;
   /** Why the last attempt had neither. */
   trouble = "";
   #attempt = new AbortController();
@@ -53,8 +55,8 @@ export class Feed {
     const began = Date.now();
     if (whileHidden || !document.hidden) {
       await this.load(AbortSignal.any([signal, AbortSignal.timeout(patienceMs)])).then(
-        (result) => signal.aborted || this.#take(() => this.show(result)),
-        (error) => signal.aborted || this.#fail(error));
+        (result) => signal.aborted || this.#take(began, () => this.show(result)),
+        (error) => signal.aborted || this.#fail(began, error));
     }
     if (signal.aborted) return;
     const took = Date.now() - began;
@@ -62,17 +64,24 @@ export class Feed {
     this.#timer = setTimeout(() => this.renew(), pause);
   }
 
-  /** @param {() => void} present */
-  #take(present) {
+  /**
+   * @param {number} askedAt
+   * @param {() => void} present
+   */
+  #take(askedAt, present) {
     present();
+    this.askedAt = askedAt;
     this.answeredAt = Date.now();
     this.trouble = "";
   }
 
-  /** @param {Error} error */
-  #fail(error) {
+  /**
+   * @param {number} askedAt
+   * @param {Error} error
+   */
+  #fail(askedAt, error) {
     const { refuse } = this;
-    if (refuse && error instanceof Refusal) this.#take(() => refuse(error));
+    if (refuse && error instanceof Refusal) this.#take(askedAt, () => refuse(error));
     else this.trouble = error.message;
   }
 }

@@ -65,7 +65,7 @@ function navigate() {
   for (const form of byId("tools").querySelectorAll("form")) form.reset();
 
   const about = JSON.stringify([name, query.path, query.id, query.find]);
-  const shownSince = about === subject ? viewFeed.answeredAt : 0;
+  const shownSince = about === subject ? viewFeed.askedAt : 0;
   if (about !== subject) {
     showPage([el("p", { class: "note", id: "loading" }, "Loading…")]);
     scrollTo(0, 0);
@@ -75,7 +75,7 @@ function navigate() {
   viewFeed?.stop();
   viewFeed = new Feed(view.pace, (signal) => view.load(query, signal, kept), showPage,
     (refusal) => showPage([el("p", { class: "callout bad", id: "refusal" }, refusal.message), refusal.status === 401 && note("Sign in at the top of the page.")]));
-  viewFeed.answeredAt = shownSince;
+  viewFeed.askedAt = shownSince;
   viewFeed.renew();
 }
 

@@ -40,15 +40,15 @@ function modeNotice({ mode, waiting }) {
 }
 
 /** @type {(view: Feed) => HTMLElement | false} */
-function viewNotice({ trouble, answeredAt, pace }) {
-  if (trouble) return notice("view", "warning", "This view is not current:", `${trouble}. `, answeredAt > 0 && age(answeredAt));
-  return answeredAt > 0 && Date.now() - answeredAt > pace.everyMs + graceMs && notice("view", "plain", "This view is slow to renew.", age(answeredAt));
+function viewNotice({ trouble, askedAt, pace }) {
+  if (trouble) return notice("view", "warning", "This view is not current:", `${trouble}. `, askedAt > 0 && age(askedAt));
+  return askedAt > 0 && Date.now() - askedAt > pace.everyMs + graceMs && notice("view", "plain", "This view is slow to renew.", age(askedAt));
 }
 
 /** @type {(status: ?Status, statusFeed: Feed, viewFeed: Feed, aboutIdentity: string) => void} */
 export function showNotices(status, statusFeed, viewFeed, aboutIdentity) {
   const silent = isSilent(statusFeed);
-  const oldest = Math.min(...[statusFeed.answeredAt, viewFeed.answeredAt].filter(Boolean));
+  const oldest = Math.min(...[statusFeed.askedAt, viewFeed.askedAt].filter(Boolean));
   patch(byId("notices"), nodes([
     silent && notice("silence", "bad", "No answer from this server.", oldest < Infinity && age(oldest)),
     status && (!silent || status.mode === "read-only") && modeNotice(status),
