@@ -66,9 +66,19 @@ func openBrowser(t *testing.T, port int) browser {
 	// It serves many subtests, which on a busy machine outlast startProgram's limit.
 	driver := exec.CommandContext(t.Context(), "chromedriver", fmt.Sprint("--port=", port))
 	testbed.DieWithParent(driver)
+	b := browser{t: t, url: fmt.Sprint("http://127.0.0.1:", port), downloads: t.TempDir(), active: new(activeWindow)}
+	// A driver that is killed leaves the browser's profile on disk.
+	shutdown := b.url + "/shutdown"
+	driver.WaitDelay = 10 * time.Second
+	driver.Cancel = func() error {
+		response, err := (&http.Client{Timeout: driver.WaitDelay}).Get(shutdown)
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	}
 	check(t, driver.Start())
 	t.Cleanup(func() { _ = driver.Wait() })
-	b := browser{t: t, url: fmt.Sprint("http://127.0.0.1:", port), downloads: t.TempDir(), active: new(activeWindow)}
 	await(t, func() error { return b.try("GET", "/status", nil, nil) })
 	arguments := []string{"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"}
