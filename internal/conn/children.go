@@ -20,6 +20,9 @@ func (c *Conn) getChildren(r request) bool {
 	if size += wire.ReplyHeaderSize; size > wire.DefaultMaxFrame {
 		c.logLargeReply(path, size)
 	}
+	if quick {
+		c.lastListing = int32(size)
+	}
 	// A read that waited behind a write is answered even if the outbox is full, and must then cost little.
 	if !quick || c.out.full() {
 		list := &longList{request: request{xid: r.xid, op: r.op}, zxid: c.tree.Applied(), size: size, stat: stat, names: nameCursor{children: node.Children()}}

@@ -83,6 +83,7 @@ type Conn struct {
 	fanOut       int // events that each of its recent writes caused
 	enqueued     int // pending bytes that Hub.inFlight does not count yet
 	retired      retired
+	lastListing  int32   // the size of the last that was copied at once
 	resumeAt     int     // resume input when at most this many are pending; -1 for never
 	job          job     // has the connection's turn
 	busy         bool    // the job is running

@@ -3,6 +3,7 @@ package conn
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -43,6 +44,22 @@ func TestListingsBetweenWritesHoldNoneUp(t *testing.T) {
 	c.expect(child.name, "1 children", "multiRead")
 	m.applyNext()
 	c.expect(child.name, "2 children")
+}
+
+func TestNoMoreListingsWaitThanTheOutboxHasRoomFor(t *testing.T) {
+	const rounds = 200
+	m, c := newMember(t)
+	for range 16 {
+		c.do(create("/a/"+strings.Repeat("n", 1000), wire.ModeSequential))
+	}
+	c.do(children("/a"))
+	c.send(slices.Repeat([]call{set("/a", "1"), children("/a")}, rounds)...)
+	if waiting := int64(c.conn.pending.len() / 2); waiting < 8 || waiting*16_000 > m.hub.outputLimit {
+		t.Fatalf("%d listings wait", waiting)
+	}
+	if m.commit(); len(c.received()) != 2*rounds || c.paused {
+		t.Errorf("a reply is missing; paused: %v", c.paused)
+	}
 }
 
 func TestReadBehindASyncSeesWhatCameBeforeItsAnswer(t *testing.T) {

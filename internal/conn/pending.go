@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/internal/prepare"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
@@ -24,7 +25,8 @@ const (
 type pendingRequest struct {
 	request
 	kind    pendingKind
-	keepers bool // the write is one of Keeper's, or has such a step
+	keepers bool  // the write is one of Keeper's, or has such a step
+	listing int32 // the size that its reply is expected to have, if it lists children
 	size    int
 	ticket  uint64
 	arrived time.Duration
@@ -36,6 +38,7 @@ type pendingQueue struct {
 	head, count int
 	bytes       int
 	syncs       int
+	listings    int // their expected bytes
 
 	writes, writeBytes int
 }
@@ -68,7 +71,7 @@ func (q *pendingQueue) pop() pendingRequest {
 }
 
 func (q *pendingQueue) tally(p *pendingRequest, sign int) {
-	q.bytes += sign * p.size
+	q.bytes, q.listings = q.bytes+sign*p.size, q.listings+sign*int(p.listing)
 	if p.kind == pendingWrite {
 		q.writes, q.writeBytes = q.writes+sign, q.writeBytes+sign*p.size
 	} else if p.op == wire.OpSync {
@@ -100,8 +103,18 @@ func (c *Conn) enqueue(p pendingRequest) bool {
 	return true
 }
 
+// deferRead takes no more listings than the outbox has room for. The rest would be
+// answered by promise, at several times the cost, and so slow a server just when it is behind.
 func (c *Conn) deferRead(r *request) bool {
-	return c.enqueue(pendingRequest{request: *r, kind: pendingRead, size: len(r.body)})
+	p := pendingRequest{request: *r, kind: pendingRead, size: len(r.body)}
+	if opcode.Of(r.op).Is(opcode.Lists) {
+		if int64(c.pending.listings) > c.hub.outputLimit/2 {
+			c.stallUntilPending(c.pending.len() / 2)
+			return false
+		}
+		p.listing = c.lastListing
+	}
+	return c.enqueue(p)
 }
 
 func (c *Conn) write(r *request) bool {

@@ -26,9 +26,11 @@ func clickHouseThroughSnapshot(t *trial) {
 		if err := c.data.Create(t.ctx, c.servers); err != nil {
 			return err
 		}
-		t.settle()
-		// A rehearsal sees out any snapshot that the filling began.
-		_, err := t.beside(c, spec, func() error { return t.snapshot(c.members()[0]) })
+		// These see out any snapshot that the filling began, and list each parent for the first time.
+		if err := t.snapshot(c.members()[0]); err != nil {
+			return err
+		}
+		_, err := t.load(c, clickHouse, 2*t.Round)
 		return err
 	})
 	t.alternate(contenders, func(c *contender) error {
