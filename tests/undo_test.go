@@ -34,7 +34,7 @@ func TestUndoOfAHundredThousandNodes(t *testing.T) {
 	zabractl(t, "--server", s.Addr, "--auth", "digest:bob:pw", "deleteall", "/app")
 
 	listed := o.run("history -R /")
-	wantLine(t, listed, "deleteall", "/app", "127.0.0.1", "digest:bob", fmt.Sprint(parents*each+parents, " nodes"))
+	wantLine(t, listed, "deleteall", "/app", "127.0.0.1", "digest:bob", "100,100 nodes")
 	_, undo, _ := strings.Cut(listed, "To put it back: zabractl ")
 	undo, _, _ = strings.Cut(undo, "\n")
 	o.run(undo + " --yes")
