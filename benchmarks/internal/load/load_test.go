@@ -61,7 +61,7 @@ func TestWrongReplyEndsTheRun(t *testing.T) {
 		"another node": {wire.OpGetData, put(body+4, AppendValue(nil, 100, 26, 7)...), "never written"},
 		"dataLength":   {wire.OpExists, flip(body + 55), "dataLength"},
 		"mzxid":        {wire.OpSetData, put(body+8, make([]byte, 8)...), "mzxid"},
-		"children":     {wire.OpGetChildren, flip(body + 3), "children"},
+		"children":     {wire.OpGetChildren, func(f []byte) []byte { return wire.EndFrame(wire.AppendInt32(f[:body], int32(0)), 0) }, "children"},
 		"numChildren":  {wire.OpGetChildren2, func(f []byte) []byte { return flip(len(f) - 9)(f) }, "numChildren"},
 		"failed multi": {wire.OpMulti, put(body, wire.AppendInt32(nil, wire.OpError)...), "part 0"},
 		"multi's path": {wire.OpMulti, flip(body + 9 + 4 + 1), "it created"},
