@@ -19,7 +19,8 @@ type Survey struct {
 }
 
 // Floor is the part of a volume that is left for the state record and the witness.
-func Floor(volume vfs.Space) int64 { return min(volume.Total/32, 256<<10) }
+// They do not shrink with the volume, so neither does the floor below a block.
+func Floor(volume vfs.Space) int64 { return min(max(volume.Total/32, 4<<10), 256<<10) }
 
 // OneVolume reports whether snapshots and log compete for space.
 func (v Survey) OneVolume() bool { return v.Log.Volume == v.Data.Volume }

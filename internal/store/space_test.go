@@ -72,3 +72,20 @@ func TestSnapshotsThatDoNotFitLeaveNothing(t *testing.T) {
 		t.Errorf("%q are left", left)
 	}
 }
+
+func TestFloorOfATinyVolumeHoldsTheStateRecord(t *testing.T) {
+	disk, want := populated(1, false)
+	s := must(start(tiny(disk), want.script))
+	defer s.stop()
+	disk.SetCapacity(1 << 20)
+	used := 1<<20 - must(vfs.SpaceOf(disk, "/")).Free
+	disk.SetCapacity(used + 8<<10)
+	space := must(vfs.SpaceOf(disk, "/"))
+	disk.Occupy(space.Free - Floor(space))
+
+	state := s.State()
+	state.Replica = bytes.Repeat([]byte("server.1=host1.invalid:2888:3888:participant;0.0.0.0:2181\n"), 2*7)
+	if err := s.SetState(state); err != nil {
+		t.Errorf("the lines of seven servers do not fit: %v", err)
+	}
+}

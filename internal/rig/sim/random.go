@@ -74,7 +74,7 @@ func randomWorld(seed uint64, s settings) *world {
 		s.firstLevel = feature.Base
 	}
 	if w.chance(0.25) {
-		s.capacity, s.keepAll, s.keepChosen = pick[int64](w, 12<<10, 24<<10), w.chance(0.2), w.chance(0.3)
+		s.capacity, s.keepAll, s.keepChosen = pick[int64](w, 16<<10, 28<<10), w.chance(0.2), w.chance(0.3)
 	}
 	w = newWorld(seed, s)
 	if s.reconfig {
