@@ -162,7 +162,7 @@ func (c *Client) send(ctx context.Context, call *call) error {
 	}
 	for {
 		cn, err := c.connection(ctx)
-		if err == nil {
+		if err = cmp.Or(err, ctx.Err()); err == nil { // A session's term ends before the next one connects.
 			err = cn.send(ctx, call)
 		}
 		if err == nil {

@@ -190,13 +190,16 @@ func (r *Registration) stand(standing context.Context, created Zxid) {
 
 // remove spares a node that another session has made since.
 func (r *Registration) remove() error {
-	c := r.client
+	c, term := r.client, r.client.presentTerm()
 	if err := c.Sync(c.life); err != nil {
 		return err
 	}
 	stat, found, err := c.Exists(c.life, r.path)
 	if found && c.owns(stat) {
-		err = c.Delete(c.life, r.path, AnyVersion)
+		err = c.Delete(term, r.path, AnyVersion)
+	}
+	if term.Err() != nil { // The node went with its session.
+		return nil
 	}
 	return ignore(err, ErrNoNode)
 }

@@ -329,3 +329,29 @@ func TestLockDeletesItsLateNodeWhereverItStands(t *testing.T) {
 		expect(t, "its path", body.Text(), "/lock/mine-0000000001")
 	})
 }
+
+func TestClosingRegistrationDeletesNothingInALaterSession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p, peers := script(t, "a", Options{RenewSession: true})
+		r := &Registration{client: c, path: "/service"}
+		removed := make(chan error, 1)
+		go func() { removed <- r.remove() }()
+		xid, _, _ := p.request()
+		p.reply(xid, 1, wire.AppendString(nil, "/"))
+		xid, _, _ = p.request()
+		for range 4 { // These keep the delete from leaving on this connection.
+			go c.Go(t.Context(), SetOp{Path: "/other", Data: make([]byte, 600_000)})
+			synctest.Wait()
+		}
+		p.reply(xid, 1, wire.AppendStat(nil, &wire.Stat{EphemeralOwner: 7}))
+		synctest.Wait()
+		p.Close()
+		_, _ = (<-peers).Write(wire.AppendConnectResponse(nil, &wire.Handshake{Password: make([]byte, wire.PasswordSize)}))
+		p = <-peers
+		p.grant(8, false)
+		for _, op, _ := p.request(); op != wire.OpPing; _, op, _ = p.request() {
+			expect(t, "a request of the next session", op, wire.OpSetData)
+		}
+		expect(t, "the result", <-removed, nil)
+	})
+}
