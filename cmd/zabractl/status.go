@@ -27,6 +27,7 @@ type serverStatus struct {
 	Address     string         `json:"address"`
 	Mode        string         `json:"mode"`
 	Voter       *bool          `json:"voter,omitempty"`
+	Drained     bool           `json:"drained,omitempty"`
 	Zxid        string         `json:"zxid,omitempty"`
 	Lag         *int64         `json:"lag,omitempty"`
 	Nodes       *int64         `json:"nodes,omitempty"`
@@ -99,7 +100,8 @@ func (a *app) probeAll(ctx context.Context, addresses []string, options *client.
 	for i, address := range addresses {
 		rows[i] = &serverStatus{Address: address}
 		probes.Go(func() {
-			if rows[i].measure(ctx, options); rows[i].serves() {
+			rows[i].measure(ctx, options)
+			if rows[i].askMember(ctx, options); rows[i].serves() && !rows[i].Drained {
 				rows[i].identify(ctx, options)
 			}
 		})
@@ -191,17 +193,20 @@ func (s *serverStatus) askMember(ctx context.Context, options *client.Options) {
 		if voter, err := strconv.ParseBool(answer["Voter"]); err == nil {
 			s.Voter = &voter
 		}
+		s.Drained = answer["Drained"] == "true"
 		s.noteSeat(answer)
 	}
 }
 
-// modeText marks a follower that the membership does not list, since it adds no safety.
+// modeText marks a member that does less than its mode suggests.
 func (s *serverStatus) modeText() string {
-	if s.Armed != nil {
+	switch {
+	case s.Armed != nil:
 		return s.Mode + " (seat)"
-	}
-	if s.Mode == "follower" && s.Voter != nil && !*s.Voter {
+	case s.Mode == "follower" && s.Voter != nil && !*s.Voter:
 		return "follower (no vote)"
+	case s.Drained:
+		return s.Mode + " (drained)"
 	}
 	return s.Mode
 }
@@ -244,11 +249,8 @@ func (s *serverStatus) identify(ctx context.Context, options *client.Options) {
 	defer c.Close()
 	id := wire.ServerID(uint64(c.SessionID()) >> 56)
 	s.ID = &id
-	if text, _, err := c.Config(ctx); err == nil {
+	if text, _, err := c.Config(ctx); err == nil && len(s.members.Members) == 0 { // A seat has told its own.
 		s.members, _ = member.ParseText(text)
-	}
-	if len(s.members.Members) == 0 {
-		s.askMember(ctx, options) // A seat's tree has no membership.
 	}
 }
 

@@ -107,6 +107,9 @@ func (m *Monitor) reportWord(word string) func(io.Writer, *view) {
 func (m *Monitor) writeMember(w io.Writer) {
 	status := m.server.Replica().Status()
 	fields{{"Feature level", status.Level}, {"Max feature level", status.MaxLevel}, {"Voter", status.Voter}}.writeLines(w, "%s: %s\n")
+	if m.server.Hub.Drained() {
+		fmt.Fprintln(w, "Drained: true")
+	}
 	if seat := status.Seat; seat != nil {
 		fields{{"Cut-over armed", seat.Armed}, {"Next step", seat.NextStep}, {"Members", strings.Join(status.Members.Lines(), " ")}}.writeLines(w, "%s: %s\n")
 	}
