@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"github.com/zabra/zabra/internal/opcode"
 	"github.com/zabra/zabra/internal/watch"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
@@ -14,7 +15,8 @@ func (c *Conn) getChildren(r request) bool {
 	defer node.Release()
 	stat := node.Stat()
 	size, quick := node.ChildrenSize()
-	if r.op != wire.OpGetChildren {
+	withStat := opcode.Of(r.op).Is(opcode.ReturnsStat)
+	if withStat {
 		size += wire.StatSize
 	}
 	if size += wire.ReplyHeaderSize; size > wire.DefaultMaxFrame {
@@ -25,12 +27,12 @@ func (c *Conn) getChildren(r request) bool {
 	}
 	// A read that waited behind a write is answered even if the outbox is full, and must then cost little.
 	if !quick || c.out.full() {
-		list := &longList{request: request{xid: r.xid, op: r.op}, zxid: c.tree.Applied(), size: size, stat: stat, names: nameCursor{children: node.Children()}}
+		list := &longList{xid: r.xid, withStat: withStat, zxid: c.tree.Applied(), size: size, stat: stat, names: nameCursor{children: node.Children()}}
 		c.out.addPromise(wire.FramePrefixSize+size, longListSize, list.nextPiece)
 		return true
 	}
 	b, start := c.beginReply(r.xid, wire.OK)
-	if b = node.AppendChildren(b); r.op != wire.OpGetChildren {
+	if b = node.AppendChildren(b); withStat {
 		b = wire.AppendStat(b, &stat)
 	}
 	c.endReply(b, start)
@@ -42,12 +44,13 @@ const longListSize = 320
 
 // longList is a reply to getChildren that is encoded a piece at a time, as its client takes it.
 type longList struct {
-	request
-	zxid  wire.Zxid
-	size  int // of the frame's body
-	stat  wire.Stat
-	names nameCursor
-	piece []byte // the last one, whose room the next takes
+	xid      wire.Xid
+	withStat bool
+	zxid     wire.Zxid
+	size     int // of the frame's body
+	stat     wire.Stat
+	names    nameCursor
+	piece    []byte // the last one, whose room the next takes
 }
 
 func (l *longList) nextPiece() (piece []byte, more bool) {
@@ -55,7 +58,7 @@ func (l *longList) nextPiece() (piece []byte, more bool) {
 	if l.piece == nil {
 		b = appendReplyHead(nil, l.xid, l.zxid, l.size)
 	}
-	if l.piece, more = l.names.appendUpTo(b, segmentSize); !more && l.op != wire.OpGetChildren {
+	if l.piece, more = l.names.appendUpTo(b, segmentSize); !more && l.withStat {
 		l.piece = wire.AppendStat(l.piece, &l.stat)
 	}
 	return l.piece, more
