@@ -45,12 +45,15 @@ type abuser struct {
 	others []io.Closer
 }
 
-// underAbuse measures a bystander beside each abuse, on the stage's servers.
+// underAbuse measures a bystander beside each abuse, on the stage's servers. They do
+// not alternate, since one that is still working off an abuse would delay the other's bystander.
 func underAbuse(nodes tree, list ...abuse) func(*trial) {
 	return func(t *trial) {
 		views := t.plantAll(t.cast, nodes)
-		for _, each := range list {
-			t.alternate(t.cast, func(c *contender) error { return t.suffer(c, views[c], each) })
+		for victim := range slices.Chunk(t.cast, 1) {
+			for _, each := range list {
+				t.alternate(victim, func(c *contender) error { return t.suffer(c, views[c], each) })
+			}
 		}
 	}
 }
