@@ -38,6 +38,16 @@ type intake struct {
 
 func (in *intake) Pause() { in.paused = true }
 
+// room returns where to read the next input. The rest of a long frame goes straight
+// behind its start, which saves a copy. A short one is not worth that much memory.
+func (in *intake) room(scratch []byte) []byte {
+	if in.held == nil || in.held.Len() < len(scratch) {
+		return scratch
+	}
+	in.held.Grow(len(scratch))
+	return in.held.AvailableBuffer()[:len(scratch)]
+}
+
 // offer shows the handler what is held, followed by fresh.
 func (in *intake) offer(fresh []byte) {
 	in.paused = false

@@ -153,7 +153,7 @@ func (c *pollConn) wantsInput() bool {
 }
 
 func (c *pollConn) read() (filled bool) {
-	buffer := c.poller.scratch[:]
+	buffer := c.room(c.poller.scratch[:])
 	n, err := transfer(unix.SYS_READ, c.operator.FD, buffer)
 	listening := c.phase.Load() == open
 	switch {
