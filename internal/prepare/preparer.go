@@ -189,6 +189,9 @@ func (p *Preparer) write(s *session, r *Request) {
 func (p *Preparer) runSteps() (failed int) {
 	p.growth, p.removals = 0, removalBudget{maxRemovedNodes, maxRemovedPathBytes}
 	for i := range p.steps {
+		if i%tree.PrefetchWidth == 0 && len(p.steps) > 1 {
+			p.prefetchSteps(p.steps[i:])
+		}
 		if p.txn.Code = p.run(&p.steps[i]); p.txn.Code != wire.OK {
 			return i
 		}
@@ -197,6 +200,15 @@ func (p *Preparer) runSteps() (failed int) {
 		p.txn.Code = ErrShortage
 	}
 	return failed
+}
+
+// prefetchSteps is Prefetch for the first few of a multi's steps.
+func (p *Preparer) prefetchSteps(steps []step) {
+	paths := make([]string, 0, tree.PrefetchWidth)
+	for i := range min(len(steps), cap(paths)) {
+		paths = append(paths, steps[i].path)
+	}
+	p.tree.PrefetchForPeek(paths)
 }
 
 // refuseOnPanic answers a request that would kill this leader, and then each next one.
