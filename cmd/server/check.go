@@ -36,7 +36,7 @@ func preflight(w io.Writer, a *arguments) error {
 		return err
 	}
 	prepareRuntime(c.Logger, settings.Limits.Memory, false)
-	paceCollector(collectorPercent) // The server beside it needs the memory.
+	paceCollector(frugalPercent) // The server beside it needs the memory.
 	data, refusal := engine.Rehearse(c)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)

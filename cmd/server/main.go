@@ -106,7 +106,7 @@ func serve(c engine.Config, settings *config.Config) error {
 	}
 	go reopenAuditLog(server, rotations, c.Logger)
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	collector.switchTo(collectorPercent)
+	go collector.serve(ctx)
 	select {
 	case <-ctx.Done():
 		c.Logger.Info("stopping", "cause", context.Cause(ctx))

@@ -42,9 +42,21 @@ func TestZooKeepersShortForm(t *testing.T) {
 }
 
 func TestCollectorHeadroom(t *testing.T) {
-	for live, want := range map[uint64]int{0: 800, 16 << 20: 200, 64 << 20: 50, 1 << 30: 20} {
+	for live, want := range map[uint64]int{0: 800, 16 << 20: 200, 64 << 20: 50, 1 << 30: 50} {
 		if got := collectorPercent(live); got != want {
 			t.Errorf("%d live bytes give %d%%, want %d%%", live, got, want)
+		}
+	}
+}
+
+func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct {
+		live, allocated uint64
+		want            bool
+	}{{16 * mib, 31 * mib, false}, {70 * mib, 12 * mib, false}, {70 * mib, 16 * mib, true}, {1000 * mib, 140 * mib, false}, {1000 * mib, 160 * mib, true}} {
+		if got := dueEarly(c.live, c.allocated); got != c.want {
+			t.Errorf("%d live bytes and %d new ones give %v", c.live, c.allocated, got)
 		}
 	}
 }
