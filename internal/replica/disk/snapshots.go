@@ -52,10 +52,11 @@ func (s *snapshots) running() bool { return s.begun > s.ended }
 // planSnapshot picks the limits at random, so that members do not start together.
 func (l *Log) planSnapshot() { l.snapshots.share = 0.5 + l.options.Random.Float64()/2 }
 
-// hasGrownEnough goes by the tree's size unless a count is set. Snapshots then cost a
-// fixed share of the writes, and a restart replays a log that is shorter than the tree.
+// leastLog is the least between two snapshots that go by the tree's size.
+const leastLog = 64 << 20
+
+// hasGrownEnough goes by the tree's size unless a count is set.
 func (l *Log) hasGrownEnough(t *tree.Tree) bool {
-	const leastLog, statBytes = 64 << 20, 64
 	s, o := &l.snapshots, &l.options
 	switch {
 	case o.SnapBytes > 0 && float64(s.bytes) >= s.share*float64(o.SnapBytes):
@@ -65,9 +66,19 @@ func (l *Log) hasGrownEnough(t *tree.Tree) bool {
 	case s.bytes < leastLog:
 		return false
 	}
-	counts := t.Counts()
+	return float64(s.bytes) >= (0.5+s.share)*float64(s.logWorthOne(t.Counts()))
+}
+
+// logWorthOne makes snapshots cost a fixed share of the writes, and keeps a restart's replay short.
+func (s *snapshots) logWorthOne(counts tree.Counts) int64 {
+	const statBytes = 64
+	// Large values replay so much faster than they compress that a longer log of them pays.
+	const largeTxn, treesOfLarge, mostOfLarge = 4 << 10, 4, 256 << 20
 	treeBytes := counts.Bytes + statBytes*int64(counts.Nodes)
-	return float64(s.bytes) >= (0.5+s.share)*float64(max(leastLog, treeBytes/2))
+	if s.bytes >= largeTxn*int64(s.txns) {
+		return max(leastLog, treeBytes/2, min(treesOfLarge*treeBytes, mostOfLarge))
+	}
+	return max(leastLog, treeBytes/2)
 }
 
 // LastSnapshot describes the newest one.
