@@ -26,14 +26,12 @@ func clickHouseThroughSnapshot(t *trial) {
 		if err := c.data.Create(t.ctx, c.servers); err != nil {
 			return err
 		}
-		// These see out any snapshot that the filling began, and list each parent for the first time.
-		if err := t.snapshot(c.members()[0]); err != nil {
-			return err
-		}
-		_, err := t.load(c, clickHouse, 2*t.Round)
+		t.settleWithin(time.Minute)
+		_, err := t.load(c, clickHouse, 2*t.Round) // It lists each parent for the first time.
 		return err
 	})
 	t.alternate(contenders, func(c *contender) error {
+		t.settleWithin(time.Minute) // Or the end of an earlier snapshot would pass for this one's.
 		result, err := t.beside(c, spec, func() error {
 			end := time.Now().Add(t.Round)
 			err := t.timed(c.Subject, duration("time for the snapshot"), func() error { return t.snapshot(c.members()[0]) })

@@ -63,7 +63,9 @@ func (t *trial) alternate(contenders []*contender, round func(*contender) error)
 
 // settle waits, for a while, until no server is still busy with a snapshot, a
 // collection or a compilation that would be charged to the next one measured.
-func (t *trial) settle() {
+func (t *trial) settle() { t.settleWithin(5 * time.Second) }
+
+func (t *trial) settleWithin(patience time.Duration) {
 	const interval, idle = 100 * time.Millisecond, 10 * time.Millisecond
 	busy := func() (total time.Duration) {
 		for _, c := range t.live() {
@@ -71,7 +73,7 @@ func (t *trial) settle() {
 		}
 		return total
 	}
-	for waited := time.Duration(0); waited < scaled(t, 5*time.Second); waited += interval {
+	for waited := time.Duration(0); waited < scaled(t, patience); waited += interval {
 		before := busy()
 		if t.sleep(interval); busy()-before <= idle {
 			break
