@@ -1,6 +1,9 @@
 package txnlog
 
-import "github.com/zabra/zabra/wire"
+import (
+	"github.com/zabra/zabra/internal/vfs"
+	"github.com/zabra/zabra/wire"
+)
 
 const (
 	// Writing zeros to a segment ahead of need spares each flush an update of
@@ -11,6 +14,8 @@ const (
 	zeroWriteSize = 4 << 10
 	// A flush finds at most this many zeros queued ahead of it.
 	zeroWriteBack = 256 << 10
+	// These full segments stay in memory, for readers that are a little behind.
+	cachedSegments = 1
 )
 
 // NeedsMaintenance reports whether Maintain has something to do. It is cheap.
@@ -27,8 +32,8 @@ func (l *Log) needsSpare() bool {
 
 func (l *Log) needsSealing() bool { return l.options.NoSync && l.unsealed > 1 }
 
-// Maintain does slow work ahead of need, beside Append and Sync: it allocates
-// the next segment and, with Options.NoSync, flushes the full ones.
+// Maintain does slow work ahead of need, beside Append and Sync: it allocates the next
+// segment, frees the cache of old ones and, with Options.NoSync, flushes the full ones.
 func (l *Log) Maintain() error {
 	l.maintaining.Lock()
 	defer l.maintaining.Unlock()
@@ -40,6 +45,7 @@ func (l *Log) Maintain() error {
 	spare, seal, size := l.needsSpare(), l.needsSealing(), l.segmentSize
 	zeroed := !l.options.NoSync && l.active().tail.offset < l.active().flushes*smallFlush
 	l.mu.Unlock()
+	l.dropOldPages()
 	if spare {
 		if err := l.prepareSpare(size, zeroed); err != nil {
 			return err
@@ -49,6 +55,20 @@ func (l *Log) Maintain() error {
 		return l.Flush()
 	}
 	return nil
+}
+
+// dropOldPages lets the next segment have the pages of earlier ones. Otherwise the log
+// would fill the kernel's cache, and a fresh page can cost more than the write itself.
+func (l *Log) dropOldPages() {
+	var paths []string
+	l.mu.Lock()
+	for i := len(l.segments) - l.unsealed - 1 - cachedSegments; i >= 0 && l.segments[i].cached; i-- {
+		l.segments[i].cached, paths = false, append(paths, l.segments[i].path)
+	}
+	l.mu.Unlock()
+	for _, path := range paths {
+		vfs.DropCache(l.options.FS, path)
+	}
 }
 
 func (l *Log) prepareSpare(size int64, zeroed bool) error {

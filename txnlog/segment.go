@@ -21,6 +21,7 @@ type segment struct {
 	flushed   int64
 	flushes   int64
 	index     index // of an old segment, as far as it has been read
+	cached    bool  // this process wrote it, and has left its pages in the kernel's cache
 }
 
 // index is a sparse list of positions in a segment, beginning with its start.
@@ -111,7 +112,7 @@ func (l *Log) addSegment(number uint64, start position, room int64) error {
 		return err
 	}
 	s := newSegment(h, l.path(h.fileName()))
-	s.file, s.sparePath = f, f.path
+	s.file, s.sparePath, s.cached = f, f.path, true
 	l.segments = append(l.segments, s)
 	l.unsealed++
 	return nil

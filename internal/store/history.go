@@ -88,6 +88,13 @@ func (h *history) snapshots() (files []snapshotFile, err error) {
 	return files, err
 }
 
+// dropSnapshotPages lets a new snapshot have the pages of the one that it outdates.
+func (h *history) dropSnapshotPages() {
+	if files, _ := h.snapshots(); len(files) > 0 {
+		vfs.DropCache(h.dirs.FS, h.path(files[0]))
+	}
+}
+
 // read runs a reader over a snapshot file, and checks the result against its name.
 func (h *history) read(f snapshotFile, read func(in io.Reader, name string) (snapshot.Info, error)) error {
 	path := h.path(f)

@@ -195,6 +195,7 @@ func (f *unfinishedFile) Write(p []byte) (n int, err error) {
 		f.err = ErrNoRoom
 	}
 	if f.file == nil && f.err == nil {
+		f.history.dropSnapshotPages()
 		f.file, f.err = f.history.dirs.FS.Create(f.path)
 	}
 	if f.err != nil {

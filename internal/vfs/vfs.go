@@ -119,6 +119,14 @@ func ReadFile(fs FS, path string) ([]byte, error) {
 	return data, err
 }
 
+// DropCache gives back the memory that caches a flushed file, if the file can be opened.
+func DropCache(fs FS, path string) {
+	if f, err := fs.Open(path); err == nil {
+		f.DropCache()
+		f.Close()
+	}
+}
+
 // ReplaceFile gives a file new contents, atomically and durably.
 func ReplaceFile(fs FS, path string, data []byte) error {
 	temporary := path + ".tmp"
