@@ -207,7 +207,9 @@ func TestOperatorKillsBansAndDrains(t *testing.T) {
 		t.Errorf("a drained member answers a handshake: %v", err)
 	}
 	wantStatuses(t, there, map[string]int{"/readyz": 503, "/healthz": 200})
-	wantMatch(t, zabractl(t, "--server", here.Addr, "status"), `(?m)^2 +\S+ +\w+ \(drained\) `)
+	for _, asked := range []string{here.Addr, there.Addr} {
+		wantMatch(t, zabractl(t, "--server", asked, "status"), `^ID .*\n1 .*\n2 +\S+ +\w+ \(drained\) .*\n3 .*\n$`)
+	}
 	awaitReport(o, "drain 3 --over 0s", func(*control.Rule) bool { return true })
 	o.fails("drain 1", "no other member would take its clients")
 	o.fails("drain 9", "there is no server 9")

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/zabra/zabra/internal/zookeeper/member"
 )
 
 // noteSeat takes what a member says while it follows ZooKeeper's leader.
@@ -17,7 +15,6 @@ func (s *serverStatus) noteSeat(answer wordFields) {
 		return
 	}
 	s.Armed, s.NextStep = &armed, strings.Join(strings.FieldsFunc(answer["Next step"], unicode.IsControl), " ")
-	s.members, _ = member.ParseText(strings.ReplaceAll(answer["Members"], " ", "\n"))
 }
 
 // moveAdvice is empty unless the ensemble is mixed. The most cautious seat has the word.

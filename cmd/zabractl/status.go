@@ -193,6 +193,10 @@ func (s *serverStatus) askMember(ctx context.Context, options *client.Options) {
 		if voter, err := strconv.ParseBool(answer["Voter"]); err == nil {
 			s.Voter = &voter
 		}
+		s.members, _ = member.ParseText(strings.ReplaceAll(answer["Members"], " ", "\n"))
+		if id := answer.number("Id"); id != nil {
+			s.ID = new(wire.ServerID(*id))
+		}
 		s.Drained = answer["Drained"] == "true"
 		s.noteSeat(answer)
 	}

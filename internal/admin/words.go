@@ -107,11 +107,12 @@ func (m *Monitor) reportWord(word string) func(io.Writer, *view) {
 func (m *Monitor) writeMember(w io.Writer) {
 	status := m.server.Replica().Status()
 	fields{{"Feature level", status.Level}, {"Max feature level", status.MaxLevel}, {"Voter", status.Voter}}.writeLines(w, "%s: %s\n")
-	if m.server.Hub.Drained() {
-		fmt.Fprintln(w, "Drained: true")
-	}
+	// A session would not learn the members of a seat, and a drained member opens none.
+	members := field{"Members", strings.Join(status.Members.Lines(), " ")}
 	if seat := status.Seat; seat != nil {
-		fields{{"Cut-over armed", seat.Armed}, {"Next step", seat.NextStep}, {"Members", strings.Join(status.Members.Lines(), " ")}}.writeLines(w, "%s: %s\n")
+		fields{{"Cut-over armed", seat.Armed}, {"Next step", seat.NextStep}, members}.writeLines(w, "%s: %s\n")
+	} else if m.server.Hub.Drained() {
+		fields{{"Drained", true}, {"Id", m.server.Config.Ensemble.ID}, members}.writeLines(w, "%s: %s\n")
 	}
 }
 
