@@ -253,7 +253,10 @@ func (s *serverStatus) identify(ctx context.Context, options *client.Options) {
 	defer c.Close()
 	id := wire.ServerID(uint64(c.SessionID()) >> 56)
 	s.ID = &id
-	if text, _, err := c.Config(ctx); err == nil && len(s.members.Members) == 0 { // A seat has told its own.
+	if len(s.members.Members) > 0 { // A seat has told its own.
+		return
+	}
+	if text, _, err := c.Config(ctx); err == nil {
 		s.members, _ = member.ParseText(text)
 	}
 }
