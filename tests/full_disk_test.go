@@ -220,18 +220,32 @@ func TestInteropEnsembleGoesOnWithoutAMemberWhoseDiskWasFilled(t *testing.T) {
 	connect(t, victim).wantVersion("/big", acked)
 }
 
+// releaseStoppedByAFullDisk has the last release write until it cannot allocate a segment ahead. Now and
+// then it uses up its last one too. No tree would fit in what that could give back, so it starts over.
+func releaseStoppedByAFullDisk(t *testing.T) (s *testbed.Server, writer session, acked int) {
+	t.Helper()
+	for range 20 {
+		s = onVolumes(t, nil, "100m").Servers[0]
+		s.Options.Binary = releasedBinary(t)
+		launch(t, s)
+		writer = connect(t, s)
+		writer.do(create("/big", ""), ephemeral("/lock"))
+		acked, _ = overwriteBigNode(writer, 200, func() {})
+		if err := s.Wait(t.Context()); s.Running() || !strings.Contains(s.Log(), "no space left on device") {
+			t.Fatalf("the release ends with %v", err)
+		}
+		if !strings.Contains(s.Log(), "cannot append to the log") {
+			return s, writer, acked
+		}
+		t.Log("the release has used up its last segment")
+	}
+	t.Fatal("the release never stops with room in its last segment")
+	return s, writer, acked
+}
+
 func TestInteropDiskThatTheReleaseLeftFullRecovers(t *testing.T) {
 	t.Parallel()
-	c := onVolumes(t, nil, "100m")
-	s := c.Servers[0]
-	s.Options.Binary = releasedBinary(t)
-	launch(t, s)
-	writer := connect(t, s)
-	writer.do(create("/big", ""), ephemeral("/lock"))
-	acked, _ := overwriteBigNode(writer, 200, func() {})
-	if err := s.Wait(t.Context()); s.Running() || !strings.Contains(s.Log(), "no space left on device") {
-		t.Fatalf("the release ends with %v", err)
-	}
+	s, writer, acked := releaseStoppedByAFullDisk(t)
 	fillUp(t, s)
 
 	s.Options.Binary = ""
