@@ -28,9 +28,11 @@ race-faults:
 seeds:
 	go test ./internal/rig/sim -run Random -seed $$((0x$$(git rev-parse --short=12 HEAD))) -seeds 500
 
+# The linter's cache is keyed by content but holds absolute paths. Shared between checkouts, it would
+# look for nolint comments in another one, which may be gone.
 lint:
 	go vet -tags interop ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache$(CURDIR)" golangci-lint run
 
 # Fails if an exported name of the last release has changed or gone.
 api:
