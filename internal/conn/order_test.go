@@ -231,3 +231,15 @@ func TestUnreadRepliesStallInput(t *testing.T) {
 	c.drain()
 	c.expect(slices.Repeat([]string{gotLarge}, reads)...)
 }
+
+func TestMultiReadsBehindAWriteAreSlowedAndNotClosed(t *testing.T) {
+	const requests = 300 // All at once, their replies would hold twice the budget.
+	m, c := newMemberOnABudget(t)
+	c.socketFull = true
+	c.send(append([]call{set("/a", "1")}, slices.Repeat([]call{multiRead(slices.Repeat([]call{get("/a")}, 100)...)}, requests)...)...)
+	if m.commit(); c.closed || !c.paused {
+		t.Fatalf("closed: %v; slowed: %v", c.closed, c.paused)
+	}
+	c.drain()
+	c.expect(append([]string{"set"}, slices.Repeat([]string{"multiRead"}, requests)...)...)
+}

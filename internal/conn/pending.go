@@ -26,7 +26,7 @@ type pendingRequest struct {
 	request
 	kind    pendingKind
 	keepers bool  // the write is one of Keeper's, or has such a step
-	listing int32 // the size that its reply is expected to have, if it lists children
+	output  int32 // what its reply is expected to hold, if it is a listing or a multiRead
 	size    int
 	ticket  uint64
 	arrived time.Duration
@@ -38,7 +38,7 @@ type pendingQueue struct {
 	head, count int
 	bytes       int
 	syncs       int
-	listings    int // their expected bytes
+	output      int
 
 	writes, writeBytes int
 }
@@ -71,7 +71,7 @@ func (q *pendingQueue) pop() pendingRequest {
 }
 
 func (q *pendingQueue) tally(p *pendingRequest, sign int) {
-	q.bytes, q.listings = q.bytes+sign*p.size, q.listings+sign*int(p.listing)
+	q.bytes, q.output = q.bytes+sign*p.size, q.output+sign*int(p.output)
 	if p.kind == pendingWrite {
 		q.writes, q.writeBytes = q.writes+sign, q.writeBytes+sign*p.size
 	} else if p.op == wire.OpSync {
@@ -103,16 +103,18 @@ func (c *Conn) enqueue(p pendingRequest) bool {
 	return true
 }
 
-// deferRead takes no more listings than the outbox has room for. The rest would be
+// deferRead takes no more listings and multiReads than the outbox has room for. The rest would be
 // answered by promise, at several times the cost, and so slow a server just when it is behind.
 func (c *Conn) deferRead(r *request) bool {
 	p := pendingRequest{request: *r, kind: pendingRead, size: len(r.body)}
-	if opcode.Of(r.op).Is(opcode.Lists) {
-		if int64(c.pending.listings) > c.hub.outputLimit/2 {
+	if isMulti := r.op == wire.OpMultiRead; isMulti || opcode.Of(r.op).Is(opcode.Lists) {
+		if int64(c.pending.output) > c.hub.outputLimit/2 {
 			c.stallUntilPending(c.pending.len() / 2)
 			return false
 		}
-		p.listing = c.lastListing
+		if p.output = c.lastListing; isMulti {
+			p.output = int32(countReads(r.body) * readPartSize)
+		}
 	}
 	return c.enqueue(p)
 }
