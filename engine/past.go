@@ -1,10 +1,16 @@
 package engine
 
-import "github.com/zabra/zabra/internal/past"
+import (
+	"github.com/zabra/zabra/internal/past"
+	"github.com/zabra/zabra/internal/replica/room"
+)
 
 func (s *Server) pastOptions() past.Options {
 	c := s.config.Storage
-	return past.Options{DataDir: c.DataDir, LogDir: c.LogDir, MaxAge: c.HistoryAge, MaxBytes: c.HistoryBytes, Logger: s.logger}
+	return past.Options{
+		DataDir: c.DataDir, LogDir: c.LogDir, MaxAge: c.HistoryAge, MaxBytes: c.HistoryBytes,
+		TreeLimit: room.TreeLimit(s.config.Limits.Memory), Logger: s.logger,
+	}
 }
 
 func (s *Server) newKeeper() *past.Keeper {

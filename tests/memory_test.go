@@ -3,11 +3,13 @@ package tests
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/procfs"
 
+	"github.com/zabra/zabra/client"
 	"github.com/zabra/zabra/internal/rig/testbed"
 	"github.com/zabra/zabra/wire"
 )
@@ -94,4 +96,29 @@ func TestTreeStopsGrowingWithinTheSmallestVotersMemory(t *testing.T) {
 	}
 	writer.do(deletes...)
 	bystander.do(create("/again", data))
+}
+
+func TestQuestionsAboutThePastStayWithinTheMemory(t *testing.T) {
+	t.Parallel()
+	const limit = 128 << 20
+	s := startControlled(t, testbed.Options{Settings: settings{"zabra.memoryLimit": fmt.Sprint(limit)}}).Servers[0]
+	o, a, writer := operator{t, s}, connectAuthor(t, s), connect(t, s)
+	writer.do(create("/nodes", ""), create("/config", "old"))
+	for refused := false; !refused; {
+		results, err := writer.Pipeline(slices.Repeat([]testbed.Request{testbed.Create("/nodes/", nil, wire.ModeSequential)}, 2000)...)
+		check(t, err)
+		refused = errors.Is(results[len(results)-1].Err(), wire.ErrSystem)
+	}
+	at := fmt.Sprint(" --at ", a.now())
+	writer.do(set("/config", "new"))
+
+	for _, question := range []string{"diff /" + at, "ls -R /" + at, "undo --dry-run /" + at, "history -R -n 1000000 /"} {
+		o.fails(question, "raise zabra.memoryLimit")
+	}
+	wantLine(t, o.run("history -R /"), "setData", "/config")
+	o.run("undo --force --yes /config" + at)
+	if data := a.must(client.GetOp{Path: "/config"}).Data; string(data) != "old" {
+		t.Errorf("the undo has left %q", data)
+	}
+	wantPeakBelow(t, s, limit)
 }

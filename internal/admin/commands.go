@@ -165,7 +165,7 @@ func writeResult(w http.ResponseWriter, name string, result fields, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status.status)
 	// Probes search for the spelling of ZooKeeper's JSON library: "error" : null.
-	fmt.Fprintf(w, "%s\n", keyAndColon.ReplaceAll(text, []byte("$1 :")))
+	_, _ = impatientWriter{w, stallLimit}.Write(append(keyAndColon.ReplaceAll(text, []byte("$1 :")), '\n')) // The caller has gone.
 }
 
 func (m *Monitor) traceMaskFields(*view) fields { return fields{{"tracemask", m.traceMask.Load()}} }

@@ -90,7 +90,7 @@ func writeJSON(w http.ResponseWriter, result any, err error) {
 		w.WriteHeader(status.status)
 		result = fields{{"error", err.Error()}}
 	}
-	_ = json.NewEncoder(w).Encode(result) // The viewer has gone.
+	_ = json.NewEncoder(impatientWriter{w, stallLimit}).Encode(result) // The viewer has gone.
 }
 
 func pathArgument(r *http.Request) (string, error) {

@@ -14,22 +14,7 @@ import (
 const (
 	// feedInterval is how often a feed looks at the log. So a write does no work for it.
 	feedInterval = 100 * time.Millisecond
-	// stallLimit is how long the reader of a backup or a feed may take for one piece.
-	stallLimit = time.Minute
 )
-
-// impatientWriter keeps a reader that is stuck from holding a buffer, or the log that a backup needs.
-type impatientWriter struct {
-	to    http.ResponseWriter
-	limit time.Duration
-}
-
-func (w impatientWriter) Write(p []byte) (int, error) {
-	if err := http.NewResponseController(w.to).SetWriteDeadline(time.Now().Add(w.limit)); err != nil {
-		return 0, err
-	}
-	return w.to.Write(p)
-}
 
 // logFeed is one request for backup_log.
 type logFeed struct {

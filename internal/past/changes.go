@@ -78,6 +78,7 @@ type deletions struct {
 	first   wire.Zxid
 	nodes   int
 	changes newest
+	ownCost int // without its changes
 }
 
 type deleteRun struct {
@@ -91,10 +92,22 @@ type newest struct {
 	dropped int
 }
 
-func (n *newest) add(c change, limit int) {
-	if n.changes = append(n.changes, c); len(n.changes) >= 2*(limit+largestShown) {
-		n.cut(limit)
+func (l *listing) add(to *newest, c change) {
+	l.memory.hold(c.cost())
+	if to.changes = append(to.changes, c); len(to.changes) >= 2*(l.Limit+largestShown) {
+		before := to.cost()
+		to.cut(l.Limit)
+		l.memory.hold(to.cost() - before)
 	}
+}
+
+func (c *change) cost() int { return changeCost + len(c.path) }
+
+func (n *newest) cost() (bytes int) {
+	for i := range n.changes {
+		bytes += n.changes[i].cost()
+	}
+	return bytes
 }
 
 func (n *newest) cut(limit int) {
@@ -113,8 +126,9 @@ func (n *newest) cut(limit int) {
 type listing struct {
 	*Reader
 	Query
-	state *state
-	runs  map[wire.SessionID]*deleteRun
+	closed  closedNodes
+	clients map[wire.SessionID][]byte
+	runs    map[wire.SessionID]*deleteRun
 	// deleters are the sessions whose runs have deletions below a node.
 	deleters map[string][]wire.SessionID
 	count    int
@@ -139,13 +153,16 @@ func (r *Reader) Changes(ctx context.Context, q Query) (*Changes, error) {
 		l.found.cut(q.Limit)
 		result := &Changes{Changes: []Change{}, Omitted: l.found.dropped, Reach: r.reach()}
 		for _, c := range l.found.changes {
+			if r.memory.holdAnswer(changeSize + sizeInJSON(c.path) + len(c.client)); r.memory.err != nil {
+				break
+			}
 			result.Changes = append(result.Changes, c.describe(q.WithIdentities))
 		}
 		return result, nil
 	})
 }
 
-func (l *listing) listSpan(ctx context.Context, sp *span) (err error) {
+func (l *listing) listSpan(ctx context.Context, sp *span) error {
 	base, in, until := sp.bases[0], scope{path: l.Path}, moment.Moment{Zxid: math.MaxInt64}
 	for _, later := range sp.bases {
 		if l.Since != nil && later.precedes(*l.Since) {
@@ -158,12 +175,14 @@ func (l *listing) listSpan(ctx context.Context, sp *span) (err error) {
 	if l.Until != nil {
 		until = *l.Until
 	}
-	if l.state, err = l.load(ctx, &base, in); err != nil {
+	l.closed, l.clients = closedNodes{scope: in, may: l.May, memory: &l.memory, paths: map[string]struct{}{}}, map[wire.SessionID][]byte{}
+	defer l.closed.discard()
+	if err := l.readBase(ctx, &base, l.closed.put, func(id wire.SessionID, client []byte) { l.clients[id] = bytes.Clone(client) }); err != nil {
 		return err
 	}
 	// Even without Recursive, the deletes below tell when a recursive one began.
 	wants := func(e *tree.Effect) bool { return in.wants(e) || e.Kind == tree.Delete && isBelow(e.Path, l.Path) }
-	err = l.run(ctx, sp, scan{after: base.start, through: sp.end, mark: until, wants: wants, withClients: true, visit: func(txn *tree.Txn) error {
+	err := l.run(ctx, sp, scan{after: base.start, through: sp.end, mark: until, wants: wants, withClients: true, visit: func(txn *tree.Txn) error {
 		if !until.Includes(txn.Zxid, txn.Time) {
 			return errEnough
 		}
@@ -177,7 +196,7 @@ func (l *listing) listSpan(ctx context.Context, sp *span) (err error) {
 }
 
 func (l *listing) take(txn *tree.Txn, listed bool) {
-	clients := l.state.clients
+	clients := l.clients
 	if txn.Client != nil || txn.Session == 0 {
 		clients[txn.Session] = bytes.Clone(txn.Client)
 	}
@@ -185,14 +204,14 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 		e := &txn.Effects[i]
 		concerned := listed && (e.Path == l.Path || isBelow(e.Path, l.Path))
 		// A caller must be let in by the ACL that a change found, and by the one that it left.
-		shown := concerned && (l.Recursive || e.Path == l.Path) && (e.Kind == tree.Create || l.state.readable(e.Path, l.May))
-		l.state.apply(txn, e)
+		shown := concerned && (l.Recursive || e.Path == l.Path) && (e.Kind == tree.Create || !l.closed.has(e.Path))
+		l.closed.apply(e)
 		if !concerned {
 			continue
 		}
 		l.count++
 		c := change{order: l.count, first: txn.Zxid, zxid: txn.Zxid, time: txn.Time, kind: e.Kind, op: txn.Op, session: txn.Session}
-		if shown && (e.Kind == tree.Delete || l.state.readable(e.Path, l.May)) && l.reachable(e.Path) {
+		if shown && !l.closed.has(e.Path) && l.reachable(e.Path) {
 			c.path, c.client = strings.Clone(e.Path), clients[txn.Session]
 		}
 		if e.Kind == tree.Delete {
@@ -201,7 +220,7 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 		if asked := !prepare.EndsSession(txn.Op) && txn.Op != wire.OpDeleteContainer; e.Kind == tree.Delete && asked && !l.Open {
 			l.noteDelete(e.Path, c)
 		} else if l.endRun(txn.Session); c.path != "" {
-			l.found.add(c, l.Limit)
+			l.add(&l.found, c)
 		}
 	}
 	if txn.Op == wire.OpCloseSession {
@@ -213,7 +232,7 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 // reachable reports whether the caller may read a node now, and could find its name from the query's path, then and now.
 func (l *listing) reachable(path string) bool {
 	for p := path; p != l.Path; {
-		if p = tree.Parent(p); !l.state.readable(p, l.May) || !l.readableNow(p, l.May) {
+		if p = tree.Parent(p); l.closed.has(p) || !l.readableNow(p, l.May) {
 			return false
 		}
 	}
@@ -234,17 +253,20 @@ func (l *listing) noteDelete(path string, c change) {
 		delete(run.byParent, path)
 		if c.path == "" {
 			l.release(below)
+		} else {
+			l.forget(below)
 		}
 	}
 	siblings := run.byParent[tree.Parent(path)]
 	if siblings == nil {
 		parent := strings.Clone(tree.Parent(path))
-		siblings = &deletions{first: c.first}
+		siblings = &deletions{first: c.first, ownCost: changeCost + len(parent)}
+		l.memory.hold(siblings.ownCost)
 		run.byParent[parent], l.deleters[parent] = siblings, append(l.deleters[parent], c.session)
 	}
 	siblings.first, siblings.nodes = min(siblings.first, c.first), siblings.nodes+1+c.descendants
 	if c.path != "" {
-		siblings.changes.add(c, l.Limit)
+		l.add(&siblings.changes, c)
 	}
 }
 
@@ -272,11 +294,14 @@ func (l *listing) endRun(session wire.SessionID) {
 }
 
 func (l *listing) release(d *deletions) {
+	l.forget(d)
 	l.found.dropped += d.changes.dropped
 	for _, c := range d.changes.changes {
-		l.found.add(c, l.Limit)
+		l.add(&l.found, c)
 	}
 }
+
+func (l *listing) forget(d *deletions) { l.memory.hold(-d.ownCost - d.changes.cost()) }
 
 var (
 	operations = map[tree.EffectKind]string{

@@ -41,10 +41,16 @@ func (p *pairing) below(parent string) []string {
 	view.Release()
 	paths := slices.Clone(p.children[parent])
 	for name := range live.All() {
-		paths = append(paths, path.Join(parent, name))
+		if p.memory.err != nil {
+			return nil
+		}
+		if child := path.Join(parent, name); p.then.nodes[child] == nil {
+			paths = append(paths, child)
+			p.memory.hold(pathCost + rounded(len(child)))
+		}
 	}
 	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == tree.SystemPath })
+	return slices.DeleteFunc(paths, func(path string) bool { return path == tree.SystemPath })
 }
 
 func (b pair) dataDiffers() bool {
@@ -76,8 +82,9 @@ func (r *Reader) Diff(ctx context.Context, top string, at moment.Moment, ignoreS
 		var compare func(pair)
 		compare = func(b pair) {
 			note := func(differs bool, how string) bool {
-				if differs {
+				if differs && r.memory.err == nil {
 					found = append(found, Difference{b.path, how})
+					r.memory.holdAnswer(differenceSize + sizeInJSON(b.path))
 				}
 				return differs
 			}

@@ -28,7 +28,9 @@ type Options struct {
 	DataDir, LogDir string
 	MaxAge          time.Duration
 	MaxBytes        int64
-	Logger          *slog.Logger
+	// TreeLimit is what the member's memory allows of its tree, or 0. Questions get what that leaves.
+	TreeLimit int64
+	Logger    *slog.Logger
 }
 
 // Keeper is a store's heir. Its methods are safe for concurrent use.
@@ -39,12 +41,19 @@ type Keeper struct {
 	additions atomic.Uint64 // counts the files that have been given a name here
 	warnings  rate.Sometimes
 	// toTrim and toPack wake the two goroutines.
-	toTrim, toPack chan struct{}
-	// Questions take turns, and so do undos, which bounds their memory and their share of the cores.
-	asking, undoing chan struct{}
+	toTrim, toPack  chan struct{}
+	asking, undoing turn
+	memory          atomic.Int64 // of the questions and undos, and of their answers
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
+}
+
+// turn is taken by one question at a time, which bounds their share of the cores.
+type turn struct {
+	taken chan struct{}
+	// memoryShare divides the spare memory. Anyone may ask, so half is left for an operator's undo.
+	memoryShare int64
 }
 
 // NewKeeper returns one that inherits, and tends nothing until Start.
@@ -52,7 +61,7 @@ func NewKeeper(o Options) *Keeper {
 	slot := func() chan struct{} { return make(chan struct{}, 1) }
 	return &Keeper{
 		options: o, codec: snapshot.NewCodec(0), warnings: rate.Sometimes{Interval: time.Minute}, stop: func() {},
-		toTrim: slot(), toPack: slot(), asking: slot(), undoing: slot(),
+		toTrim: slot(), toPack: slot(), asking: turn{slot(), 2}, undoing: turn{slot(), 1},
 	}
 }
 

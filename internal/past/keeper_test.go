@@ -45,9 +45,11 @@ type member struct {
 	tree  *tree.Tree
 }
 
-func openMember(t *testing.T, dir string) *member {
+func openMember(t *testing.T, dir string) *member { return openMemberWithSegmentsOf(t, dir, 4<<10) }
+
+func openMemberWithSegmentsOf(t *testing.T, dir string, segmentSize int64) *member {
 	k := NewKeeper(Options{DataDir: dir, MaxAge: time.Hour, MaxBytes: 1 << 20, Logger: slog.New(slog.DiscardHandler)})
-	s, recovered, err := store.Open(store.Options{DataDir: dir, SegmentSize: 4 << 10, KeepSnapshots: 1, NoSync: true, Heir: k, ID: 1})
+	s, recovered, err := store.Open(store.Options{DataDir: dir, SegmentSize: segmentSize, KeepSnapshots: 1, NoSync: true, Heir: k, ID: 1})
 	check(t, err)
 	t.Cleanup(func() { s.Close() })
 	return &member{t, k, s, recovered.Tree}

@@ -1,6 +1,7 @@
 package past
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +14,18 @@ import (
 
 	"github.com/zabra/zabra/internal/moment"
 	"github.com/zabra/zabra/internal/vfs"
+	"github.com/zabra/zabra/snapshot"
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/txnlog"
 	"github.com/zabra/zabra/wire"
 )
 
-// filesAtOnce are sifted side by side.
-const filesAtOnce = 2
+const (
+	// filesAtOnce are sifted side by side.
+	filesAtOnce = 2
+	// siftedAhead is how much of a file is collected before it waits to be visited.
+	siftedAhead = 1 << 20
+)
 
 // isBelow reports whether path is a descendant of top.
 func isBelow(path, top string) bool {
@@ -48,7 +54,6 @@ type sieve struct {
 	marked bool
 	txn    tree.Txn
 	kept   []byte
-	err    error
 }
 
 func (s *sieve) add(ctx context.Context, b txnlog.Batch) (err error) {
@@ -94,6 +99,8 @@ func (s *sieve) pour() (err error) {
 
 // run follows the log from file to file, while the store purges and the keeper packs.
 func (r *Reader) run(ctx context.Context, in *span, s scan) error {
+	visit := s.visit
+	s.visit = func(txn *tree.Txn) error { return cmp.Or(visit(txn), r.memory.err) }
 	for stalls := 0; s.after < s.through; {
 		files, err := r.keeper.list(in.history)
 		if err != nil {
@@ -126,26 +133,69 @@ func (r *Reader) runKept(ctx context.Context, files []file, s *scan) error {
 			unbroken, reached = append(unbroken, f), f.end
 		}
 	}
-	var sieves [filesAtOnce]sieve
 	for group := range slices.Chunk(unbroken, filesAtOnce) {
-		var sifting sync.WaitGroup
-		for i, f := range group {
-			one := &sieves[i]
-			one.scan = *s
-			sifting.Go(func() { one.err = f.eachBatch(r.keeper.codec, func(b txnlog.Batch) error { return one.add(ctx, b) }) })
-		}
-		sifting.Wait()
-		for i, f := range group {
-			if err := sieves[i].err; err != nil {
-				return err
-			}
-			if err := sieves[i].pour(); err != nil {
-				return err
-			}
-			s.after = f.end
+		if err := r.runGroup(ctx, group, s); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// runGroup sifts files side by side, and visits them in order.
+func (r *Reader) runGroup(ctx context.Context, group []file, s *scan) error {
+	var siftings [filesAtOnce]sifting
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for i, f := range group {
+		siftings[i] = sifting{sieve: sieve{scan: *s}, full: make(chan struct{}), emptied: make(chan struct{})}
+		running.Go(func() { siftings[i].read(ctx, &f, r.keeper.codec) })
+	}
+	for i, f := range group {
+		if err := siftings[i].pourAll(); err != nil {
+			return err
+		}
+		s.after = f.end
+	}
+	return nil
+}
+
+// sifting is a sieve that one goroutine fills from a file, and another empties, by turns.
+type sifting struct {
+	sieve
+	full, emptied chan struct{}
+	err           error // of the file
+}
+
+func (s *sifting) read(ctx context.Context, f *file, codec *snapshot.Codec) {
+	defer close(s.full)
+	s.err = f.eachBatch(codec, func(b txnlog.Batch) error {
+		if err := s.add(ctx, b); err != nil || len(s.kept) < siftedAhead {
+			return err
+		}
+		select {
+		case s.full <- struct{}{}:
+			<-s.emptied
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	})
+}
+
+// pourAll has the file read to its end even if the visits stop, so that a damaged one never answers.
+func (s *sifting) pourAll() (stopped error) {
+	for range s.full {
+		if stopped == nil {
+			stopped = s.pour()
+		}
+		s.kept = s.kept[:0]
+		s.emptied <- struct{}{}
+	}
+	if err := cmp.Or(s.err, stopped); err != nil {
+		return err
+	}
+	return s.pour()
 }
 
 func (r *Reader) runLive(ctx context.Context, s *scan) error {

@@ -25,8 +25,9 @@ type Reader struct {
 	tree   *tree.Tree
 
 	// These are set anew for each attempt.
-	log   *txnlog.Log
-	spans []span // oldest first
+	log    *txnlog.Log
+	spans  []span // oldest first
+	memory account
 }
 
 // NewReader joins what is kept to what a store still has, and to the tree that it has led to.
@@ -46,17 +47,21 @@ type span struct {
 var errMoved = errors.New("the oldest history was dropped while it was being read; ask again, or about a later moment")
 
 // answer runs a question in its turn, and again if files have moved under it.
-func answer[T any](ctx context.Context, r *Reader, turn chan struct{}, question func() (T, error)) (result T, err error) {
+// The memory of its result counts until ctx ends.
+func answer[T any](ctx context.Context, r *Reader, turn turn, question func() (T, error)) (result T, err error) {
 	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
+	case turn.taken <- struct{}{}:
+		defer func() { <-turn.taken }()
 	case <-ctx.Done():
 		return result, ctx.Err()
 	}
 	for range 3 {
+		r.memory = account{ofAll: &r.keeper.memory, limit: r.spareMemory() / turn.memoryShare}
 		if err = r.survey(ctx); err == nil {
 			result, err = question()
 		}
+		err = cmp.Or(r.memory.err, err)
+		r.memory.settle(ctx, err == nil)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, txnlog.ErrClosed) {
 			err = errMoved
 		}

@@ -2,6 +2,7 @@ package past
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,36 +53,71 @@ func (s *scope) wants(e *tree.Effect) bool {
 // state is the nodes of a scope, at some zxid.
 type state struct {
 	scope
-	nodes   map[string]*tree.Node
-	clients map[wire.SessionID][]byte
-	acls    map[string][]wire.ACL // by their encoding
+	memory   *account
+	nodes    map[string]*tree.Node
+	acls     aclCache
+	aclUsers map[*wire.ACL]int // by its first entry, since nodes share it
 }
 
-func (r *Reader) load(ctx context.Context, base *file, in scope) (*state, error) {
-	s := &state{scope: in, nodes: map[string]*tree.Node{}, clients: map[wire.SessionID][]byte{}, acls: map[string][]wire.ACL{}}
+// readBase lends out a snapshot's nodes, and what is known of its sessions' clients.
+func (r *Reader) readBase(ctx context.Context, base *file, visitNode func(*tree.Node), visitClient func(wire.SessionID, []byte)) error {
 	if base.path == "" {
 		for n := range tree.New(tree.Options{Shards: 1}).Walk() {
-			s.put(&n)
+			visitNode(&n)
 		}
-		return s, nil
+		return nil
 	}
 	err := base.eachPiece(r.keeper.codec, func(piece []byte) error {
 		runtime.Gosched()
-		return errors.Join(ctx.Err(), tree.ScanPiece(piece, s.put, func(id wire.SessionID, client []byte) { s.clients[id] = bytes.Clone(client) }))
+		return errors.Join(ctx.Err(), r.memory.err, tree.ScanPiece(piece, visitNode, visitClient))
 	})
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return s, err
+	return cmp.Or(ctx.Err(), r.memory.err, err) // Those are no fault of the file.
+}
+
+func (r *Reader) load(ctx context.Context, base *file, in scope) (*state, error) {
+	s := &state{scope: in, memory: &r.memory, nodes: map[string]*tree.Node{}, aclUsers: map[*wire.ACL]int{}}
+	return s, r.readBase(ctx, base, s.put, func(wire.SessionID, []byte) {})
 }
 
 // put copies a node, if it is in scope.
 func (s *state) put(borrowed *tree.Node) {
 	if s.holds(borrowed.Path) {
+		s.remove(borrowed.Path)
 		n := *borrowed
 		n.Path, n.Data = strings.Clone(n.Path), s.dataOf(n.Path, n.Data)
 		s.nodes[n.Path] = &n
+		s.count(&n, 1)
 	}
+}
+
+func (s *state) remove(path string) {
+	if n := s.nodes[path]; n != nil {
+		s.count(n, -1)
+		delete(s.nodes, path)
+	}
+}
+
+// discard gives back the memory of a state that is used no more.
+func (s *state) discard() {
+	for _, n := range s.nodes {
+		s.count(n, -1)
+	}
+}
+
+// count takes 1 for a node that comes, and -1 for one that goes.
+func (s *state) count(n *tree.Node, sign int) {
+	bytes := nodeCost + rounded(len(n.Path)+len(n.Data))
+	if len(n.ACL) > 0 {
+		shared := &n.ACL[0]
+		before := s.aclUsers[shared]
+		if s.aclUsers[shared] = before + sign; before+sign == 0 {
+			delete(s.aclUsers, shared)
+		}
+		if before == 0 || before+sign == 0 {
+			bytes += aclCost(n.ACL)
+		}
+	}
+	s.memory.hold(sign * bytes)
 }
 
 func (s *state) dataOf(path string, borrowed []byte) []byte {
@@ -91,26 +127,12 @@ func (s *state) dataOf(path string, borrowed []byte) []byte {
 	return nil
 }
 
-func (s *state) aclOf(encoded []byte) []wire.ACL {
-	acl, known := s.acls[string(encoded)]
-	if !known {
-		const remembered = 1024
-		if len(s.acls) == remembered {
-			clear(s.acls)
-		}
-		d := wire.NewDecoder(encoded)
-		acl = d.ACLs()
-		s.acls[string(encoded)] = acl
-	}
-	return acl
-}
-
 // apply assigns blindly, as a tree.Loader does, since a snapshot may hold the effect already.
 func (s *state) apply(txn *tree.Txn, e *tree.Effect) {
 	switch n := s.nodes[e.Path]; {
 	case e.Kind == tree.Create:
 		created := tree.Node{
-			Path: e.Path, Data: e.Data, ACL: s.aclOf(e.ACL), Kind: tree.KindOf(e.Mode), TTL: e.TTL,
+			Path: e.Path, Data: e.Data, ACL: s.acls.decode(e.ACL), Kind: tree.KindOf(e.Mode), TTL: e.TTL,
 			Czxid: txn.Zxid, Mzxid: txn.Zxid, Pzxid: txn.Zxid, Ctime: txn.Time, Mtime: txn.Time,
 		}
 		if created.Kind == tree.Ephemeral {
@@ -119,11 +141,15 @@ func (s *state) apply(txn *tree.Txn, e *tree.Effect) {
 		s.put(&created)
 	case n == nil:
 	case e.Kind == tree.Delete:
-		delete(s.nodes, e.Path)
+		s.remove(e.Path)
 	case e.Kind == tree.SetData:
+		s.count(n, -1)
 		n.Data, n.Version, n.Mzxid, n.Mtime = s.dataOf(e.Path, e.Data), e.Version, txn.Zxid, txn.Time
+		s.count(n, 1)
 	case e.Kind == tree.SetACL:
-		n.ACL, n.Aversion = s.aclOf(e.ACL), e.Version
+		s.count(n, -1)
+		n.ACL, n.Aversion = s.acls.decode(e.ACL), e.Version
+		s.count(n, 1)
 	case e.Kind == tree.SetCreated:
 		n.Created = e.ParentCreated
 	}
@@ -170,6 +196,7 @@ func (r *Reader) stateAt(ctx context.Context, at moment.Moment, in scope) (*stat
 			case zxid >= base.end: // Or the leader's clock is ahead of ours.
 				return s, zxid, nil
 			}
+			s.discard()
 		}
 	}
 	return nil, 0, r.outOfReach(at)

@@ -79,6 +79,7 @@ func (r *Reader) PlanUndo(ctx context.Context, u Undo) (*Plan, error) {
 		if u.Force && u.Reviewed != 0 {
 			err = p.spareLateACLs(ctx)
 		}
+		r.memory.keepForAnswer()
 		return &p.Plan, err
 	})
 }
@@ -128,6 +129,7 @@ func (p *planner) followCounters(ctx context.Context) error {
 			for path, n := range afterGap.nodes {
 				raise(path, n.Created)
 			}
+			afterGap.discard()
 		}
 		after := max(p.Plan.At, sp.bases[0].start)
 		err := p.run(ctx, &sp, scan{after: after, through: sp.end, mark: moment.Moment{Zxid: sp.end}, wants: wants, visit: func(txn *tree.Txn) error {
@@ -137,8 +139,9 @@ func (p *planner) followCounters(ctx context.Context) error {
 					raise(tree.Parent(e.Path), e.ParentCreated)
 				case e.Kind == tree.SetCreated:
 					raise(e.Path, e.ParentCreated)
-				case txn.Zxid > p.Reviewed:
+				case txn.Zxid > p.Reviewed && !p.aclSetLately[e.Path]:
 					p.aclSetLately[strings.Clone(e.Path)] = true
+					p.memory.hold(pathCost + len(e.Path))
 				}
 			}
 			return nil
@@ -170,7 +173,20 @@ func (p *planner) restoreAncestors(path string) (madeParent, possible bool) {
 	}
 }
 
-func (p *planner) leave(path, why string) { p.Left = append(p.Left, Difference{path, why}) }
+func (p *planner) leave(path, why string) {
+	p.Left = append(p.Left, Difference{path, why})
+	p.memory.hold(pathCost)
+}
+
+// addStep also counts what the step will add to the tree, since the plan is held until then.
+func (p *planner) addStep(steps *[]prepare.Amendment, step prepare.Amendment) {
+	if p.memory.hold(stepCost + rounded(len(step.Data))); step.Kind == tree.Create {
+		p.memory.hold(nodeCost/2 + len(step.Path))
+	}
+	if p.memory.err == nil {
+		*steps = append(*steps, step)
+	}
+}
 
 func (p *planner) restore(b pair, madeParent bool) {
 	if b.then != nil && b.then.Kind == tree.Ephemeral {
@@ -209,14 +225,14 @@ var modes = map[tree.Kind]wire.CreateMode{tree.Container: wire.ModeContainer, tr
 
 func (p *planner) create(b pair, madeParent bool) {
 	n := b.then
-	p.Steps = append(p.Steps, prepare.Amendment{
+	p.addStep(&p.Steps, prepare.Amendment{
 		Kind: tree.Create, Path: n.Path, Data: n.Data, ACL: n.ACL, Mode: modes[n.Kind], TTL: n.TTL, Counter: n.Created, Counted: madeParent,
 	})
 }
 
 func (p *planner) raiseCounter(b pair) {
 	if b.then.Created > b.now.Created {
-		p.Steps = append(p.Steps, prepare.Amendment{Kind: tree.SetCreated, Path: b.path, Counter: b.then.Created})
+		p.addStep(&p.Steps, prepare.Amendment{Kind: tree.SetCreated, Path: b.path, Counter: b.then.Created})
 	}
 }
 
@@ -249,11 +265,11 @@ func (p *planner) reset(b pair) {
 		steps = &p.rootChanges
 	}
 	if b.aclDiffers() {
-		*steps = append(*steps, prepare.Amendment{Kind: tree.SetACL, Path: b.path, ACL: b.then.ACL, Seen: seen})
+		p.addStep(steps, prepare.Amendment{Kind: tree.SetACL, Path: b.path, ACL: b.then.ACL, Seen: seen})
 		seen.Aversion++
 	}
 	if b.dataDiffers() {
-		*steps = append(*steps, prepare.Amendment{Kind: tree.SetData, Path: b.path, Data: b.then.Data, Seen: seen})
+		p.addStep(steps, prepare.Amendment{Kind: tree.SetData, Path: b.path, Data: b.then.Data, Seen: seen})
 	}
 }
 
@@ -284,7 +300,7 @@ func (p *planner) remove(b pair, steps *[]prepare.Amendment) (whole bool) {
 		whole = p.remove(p.at(child), steps) && whole
 	}
 	if whole {
-		*steps = append(*steps, prepare.Amendment{Kind: tree.Delete, Path: b.path, Seen: revisionOf(b.now)})
+		p.addStep(steps, prepare.Amendment{Kind: tree.Delete, Path: b.path, Seen: revisionOf(b.now)})
 	}
 	return whole
 }

@@ -2,6 +2,7 @@ package past
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"path"
 
@@ -74,11 +75,14 @@ func (r *Reader) NodeAt(ctx context.Context, top string, at moment.Moment, recur
 		}
 		n, children := s.nodes[top], s.children()
 		then := &NodeThen{Zxid: zxid.String(), Exists: true, Data: n.Data, Stat: statOf(n, int32(len(children[top]))), Children: []string{}}
+		r.memory.holdAnswer(base64.StdEncoding.EncodedLen(len(n.Data)))
 		for _, child := range children[top] {
 			then.Children = append(then.Children, path.Base(child))
+			r.memory.holdAnswer(lineSize + sizeInJSON(path.Base(child)))
 		}
 		var list func(string)
 		list = func(p string) {
+			r.memory.holdAnswer(lineSize + sizeInJSON(p))
 			if then.Paths = append(then.Paths, p); len(children[p]) > 0 && s.readable(p, may) && r.readableNow(p, may) {
 				for _, child := range children[p] {
 					list(child)
