@@ -1,8 +1,12 @@
 package tests
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -121,4 +125,30 @@ func TestQuestionsAboutThePastStayWithinTheMemory(t *testing.T) {
 		t.Errorf("the undo has left %q", data)
 	}
 	wantPeakBelow(t, s, limit)
+}
+
+func TestUnreadAnswersAboutThePastCountAfterAHalfClose(t *testing.T) {
+	t.Parallel()
+	s := startControlled(t, testbed.Options{Settings: settings{"zabra.memoryLimit": "1GiB"}}).Servers[0]
+	a, writer := connectAuthor(t, s), connect(t, s)
+	for range 100 { // Their listing is more than the kernel buffers for a socket.
+		writer.do(testbed.Create("/"+strings.Repeat("n", 160_000), nil, wire.ModeSequential))
+	}
+	request := fmt.Sprintf("GET /commands/node_at?path=/&at=%v HTTP/1.1\r\nHost: localhost\r\n\r\n", a.now())
+	for range 5 {
+		caller, err := net.Dial("tcp", adminAddr(s))
+		check(t, err)
+		defer caller.Close()
+		check(t, caller.(*net.TCPConn).SetReadBuffer(64<<10))
+		_, err = io.WriteString(caller, request)
+		check(t, err)
+		response, err := http.ReadResponse(bufio.NewReader(caller), nil)
+		if check(t, err); response.StatusCode == http.StatusConflict {
+			return
+		} else if response.StatusCode != http.StatusOK {
+			t.Fatal(response.Status)
+		}
+		check(t, caller.(*net.TCPConn).CloseWrite())
+	}
+	t.Error("none was refused")
 }

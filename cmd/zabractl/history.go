@@ -66,11 +66,14 @@ func (a *app) alsoAt(cmd *cobra.Command, then func(ctx context.Context, s *pastS
 	return server.bind(cmd)
 }
 
+func noNames() past.Names { return past.Names{} }
+
 // nodeAlsoAt is alsoAt for a command that shows one node.
-func (a *app) nodeAlsoAt(cmd *cobra.Command, recursive *bool, show func(node string, then *past.NodeThen)) *cobra.Command {
+func (a *app) nodeAlsoAt(cmd *cobra.Command, names func() past.Names, show func(node string, then *past.NodeThen)) *cobra.Command {
 	return a.alsoAt(cmd, func(ctx context.Context, s *pastServer, at string, args []string) error {
 		var then past.NodeThen
-		if err := s.ask(ctx, http.MethodGet, "node_at", args[0], url.Values{"at": {at}, "recursive": {fmt.Sprint(*recursive)}}, &then); err != nil {
+		query := url.Values{"at": {at}, "children": {fmt.Sprint(names().Children)}, "recursive": {fmt.Sprint(names().Subtree)}}
+		if err := s.ask(ctx, http.MethodGet, "node_at", args[0], query, &then); err != nil {
 			return err
 		}
 		if !then.Exists {

@@ -68,7 +68,7 @@ func (a *app) getCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&asBase64, "base64", "b", false, "print the data in base64")
 	cmd.Flags().BoolVarP(&asHex, "hex", "x", false, "print the data as a hex dump")
 	cmd.MarkFlagsMutuallyExclusive("base64", "hex")
-	return a.nodeAlsoAt(cmd, new(false), func(path string, then *past.NodeThen) { show(path, then.Data, then.Stat) })
+	return a.nodeAlsoAt(cmd, noNames, func(path string, then *past.NodeThen) { show(path, then.Data, then.Stat) })
 }
 
 func getData(ctx context.Context, c *client.Client, path string, watch bool) ([]byte, client.Stat, *client.Watch, error) {
@@ -108,7 +108,7 @@ func (a *app) statCommand() *cobra.Command {
 			return a.follow(ctx, args[0], wire.WatcherData, w)
 		})
 	watchFlag(cmd, &watch)
-	return a.nodeAlsoAt(cmd, new(false), func(path string, then *past.NodeThen) {
+	return a.nodeAlsoAt(cmd, noNames, func(path string, then *past.NodeThen) {
 		a.print(newNodeJSON(path, then.Stat), statText(then.Stat, true))
 	})
 }
@@ -140,7 +140,8 @@ func (a *app) lsCommand() *cobra.Command {
 	statFlag(cmd, &withStat)
 	watchFlag(cmd, &watch)
 	cmd.Flags().BoolVarP(&recursive, "recursive", "R", false, "print every path in the subtree")
-	return a.nodeAlsoAt(cmd, &recursive, func(path string, then *past.NodeThen) {
+	names := func() past.Names { return past.Names{Children: !recursive, Subtree: recursive} }
+	return a.nodeAlsoAt(cmd, names, func(path string, then *past.NodeThen) {
 		if recursive {
 			a.printPaths(path, then.Paths, then.Stat, withStat)
 		} else {

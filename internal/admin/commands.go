@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/zabra/zabra/internal/auth"
+	"github.com/zabra/zabra/internal/past"
 )
 
 // command is one of the AdminServer's.
@@ -37,6 +38,7 @@ type call struct {
 	guard      *copyGuard // nil if the caller may copy any node
 	// fromConsole marks a question of the console's page, which gives no orders.
 	fromConsole bool
+	pastReaders []*past.Reader
 }
 
 // statusError is a failure with an HTTP status. As in ZooKeeper, any other is sent with 200.
@@ -115,7 +117,9 @@ func (m *Monitor) routeCommands(mux *http.ServeMux) {
 			writeResult(w, name, nil, errors.New("Unknown command: "+name))
 			return
 		}
-		result, err := m.runCommand(&commands[i], &call{view: m.view(), w: w, r: r})
+		c := &call{view: m.view(), w: w, r: r}
+		defer c.end()
+		result, err := m.runCommand(&commands[i], c)
 		if !errors.Is(err, errStreamed) {
 			writeResult(w, commands[i].names[0], result, err)
 		}

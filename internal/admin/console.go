@@ -57,9 +57,14 @@ func redirectToConsole(w http.ResponseWriter, _ *http.Request) {
 
 // forOnlooker serves a command that judges its caller by identifyOnlooker.
 func (m *Monitor) forOnlooker(run func(*call) (fields, error)) http.HandlerFunc {
-	return m.forViewer(func(_ *viewer, r *http.Request) (any, error) {
-		return run(&call{view: m.view(), r: r, fromConsole: true})
-	})
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{r: r, fromConsole: true}
+		defer c.end()
+		m.forViewer(func(*viewer, *http.Request) (any, error) {
+			c.view = m.view()
+			return run(c)
+		})(w, r)
+	}
 }
 
 func (m *Monitor) forViewer(describe func(*viewer, *http.Request) (any, error)) http.HandlerFunc {

@@ -39,7 +39,16 @@ func (m *Monitor) pastReader(c *call, a *arguments) (*past.Reader, error) {
 	case m.server.Past == nil:
 		return nil, failure(http.StatusConflict, "this member keeps no history: see zabra.history.retention and zabra.history.maxSize")
 	}
-	return m.server.Past.NewReader(m.server.Replica().Store(), c.tree), nil
+	reader := m.server.Past.NewReader(m.server.Replica().Store(), c.tree)
+	c.pastReaders = append(c.pastReaders, reader)
+	return reader, nil
+}
+
+// end is called once the answer is written. The request's context would not do: a caller can end that and go on reading.
+func (c *call) end() {
+	for _, reader := range c.pastReaders {
+		reader.Close()
+	}
 }
 
 func pastFailure(err error) error {
@@ -83,10 +92,11 @@ func (m *Monitor) history(c *call) (fields, error) {
 }
 
 func (m *Monitor) nodeAt(c *call) (fields, error) {
-	a := argumentsOf(c, "path", "at", "recursive")
-	path, at, recursive := pathOf(a), required(a, "at", parseMoment), optional(a, "recursive", false, strconv.ParseBool)
+	a := argumentsOf(c, "path", "at", "children", "recursive")
+	path, at := pathOf(a), required(a, "at", parseMoment)
+	names := past.Names{Children: optional(a, "children", true, strconv.ParseBool), Subtree: optional(a, "recursive", false, strconv.ParseBool)}
 	return m.askPast(c, a, func(r *past.Reader, caller *onlooker) (any, error) {
-		return r.NodeAt(c.r.Context(), path, *at, recursive, caller.mayReadBy)
+		return r.NodeAt(c.r.Context(), path, *at, names, caller.mayReadBy)
 	})
 }
 
@@ -98,7 +108,7 @@ func (m *Monitor) describeChange(c *call) (fields, error) {
 	for _, side := range []string{"before", "after"} {
 		at := required(a, side, parseMoment)
 		node, err := m.askPast(c, a, func(r *past.Reader, caller *onlooker) (any, error) {
-			then, err := r.NodeAt(c.r.Context(), path, *at, recursive, caller.mayReadBy)
+			then, err := r.NodeAt(c.r.Context(), path, *at, past.Names{Subtree: recursive}, caller.mayReadBy)
 			if err != nil {
 				return nil, err
 			}
@@ -126,9 +136,9 @@ func (m *Monitor) undo(c *call, order *audit.Order) (fields, error) {
 	a := argumentsOf(c, "path", "at", "force", "dry_run", "reviewed", "limit")
 	u := past.Undo{
 		Path: pathOf(a), At: *required(a, "at", parseMoment), Force: optional(a, "force", false, strconv.ParseBool),
-		Reviewed: optional(a, "reviewed", &moment.Moment{}, parseMoment).Zxid,
+		Reviewed: optional(a, "reviewed", &moment.Moment{}, parseMoment).Zxid, Named: optional(a, "limit", 10, countUpTo(mostListed)),
 	}
-	dryRun, named := optional(a, "dry_run", false, strconv.ParseBool), optional(a, "limit", 10, countUpTo(mostListed))
+	dryRun := optional(a, "dry_run", false, strconv.ParseBool)
 	reader, err := m.pastReader(c, a)
 	if err != nil {
 		return nil, err
@@ -144,5 +154,5 @@ func (m *Monitor) undo(c *call, order *audit.Order) (fields, error) {
 			return nil, err
 		}
 	}
-	return asFields(plan.Report(verdicts, named))
+	return asFields(plan.Report(verdicts))
 }

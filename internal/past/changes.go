@@ -175,7 +175,7 @@ func (l *listing) listSpan(ctx context.Context, sp *span) error {
 	if l.Until != nil {
 		until = *l.Until
 	}
-	l.closed, l.clients = closedNodes{scope: in, may: l.May, memory: &l.memory, paths: map[string]struct{}{}}, map[wire.SessionID][]byte{}
+	l.closed, l.clients = closedNodes{scope: in, pathSet: newPathSet(&l.memory), may: l.May}, map[wire.SessionID][]byte{}
 	defer l.closed.discard()
 	if err := l.readBase(ctx, &base, l.closed.put, func(id wire.SessionID, client []byte) { l.clients[id] = bytes.Clone(client) }); err != nil {
 		return err

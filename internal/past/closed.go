@@ -1,8 +1,6 @@
 package past
 
 import (
-	"strings"
-
 	"github.com/zabra/zabra/tree"
 	"github.com/zabra/zabra/wire"
 )
@@ -11,15 +9,9 @@ import (
 // changes needs no more of the past, so one of the whole tree takes little memory.
 type closedNodes struct {
 	scope
-	may    MayRead
-	memory *account
-	paths  map[string]struct{}
-	acls   aclCache
-}
-
-func (c *closedNodes) has(path string) bool {
-	_, closed := c.paths[path]
-	return closed
+	pathSet
+	may  MayRead
+	acls aclCache
 }
 
 func (c *closedNodes) put(borrowed *tree.Node) {
@@ -36,23 +28,6 @@ func (c *closedNodes) apply(e *tree.Effect) {
 		c.set(e.Path, !c.may(c.acls.decode(e.ACL)))
 	case e.Kind == tree.Delete:
 		c.set(e.Path, false)
-	}
-}
-
-func (c *closedNodes) set(path string, closed bool) {
-	switch was := c.has(path); {
-	case closed && !was:
-		c.paths[strings.Clone(path)] = struct{}{}
-		c.memory.hold(pathCost + rounded(len(path)))
-	case was && !closed:
-		delete(c.paths, path)
-		c.memory.hold(-pathCost - rounded(len(path)))
-	}
-}
-
-func (c *closedNodes) discard() {
-	for path := range c.paths {
-		c.set(path, false)
 	}
 }
 

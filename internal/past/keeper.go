@@ -42,8 +42,8 @@ type Keeper struct {
 	warnings  rate.Sometimes
 	// toTrim and toPack wake the two goroutines.
 	toTrim, toPack  chan struct{}
-	asking, undoing turn
-	memory          atomic.Int64 // of the questions and undos, and of their answers
+	asking, undoing *turn
+	memory          atomic.Int64 // of both turns
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -54,6 +54,7 @@ type turn struct {
 	taken chan struct{}
 	// memoryShare divides the spare memory. Anyone may ask, so half is left for an operator's undo.
 	memoryShare int64
+	memory      atomic.Int64
 }
 
 // NewKeeper returns one that inherits, and tends nothing until Start.
@@ -61,7 +62,7 @@ func NewKeeper(o Options) *Keeper {
 	slot := func() chan struct{} { return make(chan struct{}, 1) }
 	return &Keeper{
 		options: o, codec: snapshot.NewCodec(0), warnings: rate.Sometimes{Interval: time.Minute}, stop: func() {},
-		toTrim: slot(), toPack: slot(), asking: turn{slot(), 2}, undoing: turn{slot(), 1},
+		toTrim: slot(), toPack: slot(), asking: &turn{taken: slot(), memoryShare: 2}, undoing: &turn{taken: slot(), memoryShare: 1},
 	}
 }
 

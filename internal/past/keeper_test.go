@@ -104,7 +104,7 @@ func (m *member) fill() *member {
 }
 
 func (m *member) at(counter uint32) (*NodeThen, error) {
-	return m.NewReader(m.store, m.tree).NodeAt(m.Context(), "/a", moment.Moment{Zxid: wire.NewZxid(1, counter)}, false, anyACL)
+	return m.NewReader(m.store, m.tree).NodeAt(m.Context(), "/a", moment.Moment{Zxid: wire.NewZxid(1, counter)}, Names{}, anyACL)
 }
 
 func (m *member) changes() (*Changes, error) {

@@ -1,7 +1,6 @@
 package past
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,44 +41,54 @@ func (r *Reader) spareMemory() int64 {
 
 // account is an estimate of the memory behind one question.
 type account struct {
+	turn  *turn
 	ofAll *atomic.Int64
-	limit int64 // for ofAll
-	// working ends with the question's turn, and answering with its request.
+	spare int64
+	// working ends with the question's turn, and answering with its Reader.
 	working, answering int64
-	// err stays once the limit has been passed. Loops look at it, and stop.
+	// err stays once a limit would have been passed, and nothing more is counted. Loops look at it, and stop.
 	err error
 }
 
 // hold takes a negative number for what is let go.
-func (a *account) hold(bytes int) {
-	a.working += int64(bytes)
-	a.add(bytes)
-}
+func (a *account) hold(bytes int) { a.take(&a.working, int64(bytes)) }
 
 // holdAnswer takes the size of some JSON.
-func (a *account) holdAnswer(bytes int) {
-	a.answering += int64(answerCopies * bytes)
-	a.add(answerCopies * bytes)
+func (a *account) holdAnswer(bytes int) { a.take(&a.answering, answerCopies*int64(bytes)) }
+
+func (a *account) take(part *int64, bytes int64) {
+	if a.err != nil {
+		return
+	}
+	limit := a.spare / a.turn.memoryShare
+	if bytes > 0 && (a.turn.memory.Load()+bytes > limit || a.ofAll.Load()+bytes > a.spare) {
+		remedy := "name a smaller subtree or fewer changes"
+		if a.working+a.answering+bytes < limit/2 {
+			remedy = "other questions or an undo hold most of it, so ask again later"
+		}
+		a.err = fmt.Errorf("%w (%d MiB): %s, or raise zabra.memoryLimit", errMemory, limit>>20, remedy)
+		return
+	}
+	a.add(part, bytes)
 }
 
-func (a *account) add(bytes int) {
-	if a.ofAll.Add(int64(bytes)) > a.limit && a.err == nil {
-		a.err = fmt.Errorf("%w (%d MiB, for all who are asking): name a smaller subtree or fewer changes, or raise zabra.memoryLimit", errMemory, a.limit>>20)
-	}
+func (a *account) add(part *int64, bytes int64) {
+	*part += bytes
+	a.turn.memory.Add(bytes)
+	a.ofAll.Add(bytes)
 }
 
 // keepForAnswer is for a result that refers to all that was worked on.
 func (a *account) keepForAnswer() { a.working, a.answering = 0, a.answering+a.working }
 
-// settle ends the question's turn.
-func (a *account) settle(request context.Context, answered bool) {
-	ofAll, answering := a.ofAll, a.answering
-	if ofAll.Add(-a.working); answered {
-		context.AfterFunc(request, func() { ofAll.Add(-answering) })
-	} else {
-		ofAll.Add(-answering)
+func (a *account) release(part *int64) {
+	if *part != 0 {
+		a.add(part, -*part)
 	}
 }
+
+// Close is called once the answer has been sent. Its memory counts until then.
+func (r *Reader) Close() { r.memory.release(&r.memory.answering) }
 
 // sizeInJSON can be six times the length.
 func sizeInJSON(text string) int {

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/zabra/zabra/internal/moment"
 	"github.com/zabra/zabra/tree"
@@ -26,12 +25,10 @@ func (m *member) grow(parent string, children int) (before, after moment.Moment)
 	return before, moment.Moment{Zxid: m.tree.Applied()}
 }
 
-func (m *member) awaitNothingHeld() {
+func (m *member) wantNothingHeld() {
 	m.Helper()
-	for began := time.Now(); m.memory.Load() != 0; runtime.Gosched() {
-		if time.Since(began) > time.Minute {
-			m.Fatalf("%d bytes stay counted", m.memory.Load())
-		}
+	if all, asking, undoing := m.memory.Load(), m.asking.memory.Load(), m.undoing.memory.Load(); all != 0 || asking != 0 || undoing != 0 {
+		m.Fatalf("%d bytes stay counted: %d for questions, and %d for undos", all, asking, undoing)
 	}
 }
 
@@ -45,7 +42,7 @@ func TestQuestionsBeyondTheMemoryAreRefused(t *testing.T) {
 	m.write(creation("/later"))
 	questions := map[string]func(context.Context, *Reader, string) error{
 		"ls": func(ctx context.Context, r *Reader, path string) error {
-			_, err := r.NodeAt(ctx, path, after, true, anyACL)
+			_, err := r.NodeAt(ctx, path, after, Names{Subtree: true}, anyACL)
 			return err
 		},
 		"many changes": func(ctx context.Context, r *Reader, path string) error {
@@ -69,13 +66,13 @@ func TestQuestionsBeyondTheMemoryAreRefused(t *testing.T) {
 			treeLimit int64
 			want      error
 		}{{"/large", m.tree.Footprint(), errMemory}, {"/small", m.tree.Footprint(), nil}, {"/large", 100 * m.tree.Footprint(), nil}, {"/large", 0, nil}} {
-			request, end := context.WithCancel(t.Context())
+			r := m.NewReader(m.store, m.tree)
 			m.options.TreeLimit = c.treeLimit
-			if err := ask(request, m.NewReader(m.store, m.tree), c.path); !errors.Is(err, c.want) || err != nil && strings.Contains(err.Error(), "damaged") {
+			if err := ask(t.Context(), r, c.path); !errors.Is(err, c.want) || err != nil && strings.Contains(err.Error(), "damaged") {
 				t.Errorf("%s of %s under %d: %v", name, c.path, c.treeLimit, err)
 			}
-			end()
-			m.awaitNothingHeld()
+			r.Close()
+			m.wantNothingHeld()
 		}
 	}
 }
@@ -104,29 +101,86 @@ func TestChangesOfAFullTreeCanBeListed(t *testing.T) {
 	}
 }
 
-func TestUnreadAnswersCountAndLeaveRoomForAnUndo(t *testing.T) {
+func TestQuestionsAndUndosLeaveEachOtherRoom(t *testing.T) {
 	m := openMember(t, t.TempDir())
 	m.write(creation("/a"))
 	m.write(tree.Effect{Kind: tree.SetData, Path: "/a", Data: make([]byte, 100_000)})
-	now := moment.Moment{Zxid: m.tree.Applied()}
+	then := moment.Moment{Zxid: m.tree.Applied()}
+	m.write(tree.Effect{Kind: tree.SetData, Path: "/a"})
 	m.options.TreeLimit = 8 << 20
-	requests, end := context.WithCancel(t.Context())
-	answered := 0
-	for ; answered < 100; answered++ {
-		if _, err := m.NewReader(m.store, m.tree).NodeAt(requests, "/a", now, false, anyACL); errors.Is(err, errMemory) {
-			break
+	var unread []*Reader
+	reader := func() *Reader {
+		unread = append(unread, m.NewReader(m.store, m.tree))
+		return unread[len(unread)-1]
+	}
+	ask := func() error {
+		_, err := reader().NodeAt(t.Context(), "/a", then, Names{}, anyACL)
+		return err
+	}
+	undo := func(times int) {
+		for range times {
+			_, err := reader().PlanUndo(t.Context(), Undo{Path: "/a", At: then, Force: true})
+			check(t, err)
 		}
 	}
-	if answered == 0 || answered == 100 {
-		t.Errorf("%d answers are held", answered)
+	closeAll := func() {
+		for _, r := range unread {
+			r.Close()
+		}
+		m.wantNothingHeld()
 	}
-	m.write(tree.Effect{Kind: tree.SetData, Path: "/a"})
-	for range 10 {
-		_, err := m.NewReader(m.store, m.tree).PlanUndo(requests, Undo{Path: "/a", At: now, Force: true})
-		check(t, err)
+
+	var refusal error
+	for i := 0; i < 100 && refusal == nil; i++ {
+		refusal = ask()
 	}
-	end()
-	m.awaitNothingHeld()
+	if !errors.Is(refusal, errMemory) || !strings.Contains(refusal.Error(), "ask again later") {
+		t.Errorf("after %d unread answers: %v", len(unread), refusal)
+	}
+	undo(20)
+	closeAll()
+
+	undo(30) // They take more than half.
+	check(t, ask())
+	closeAll()
+}
+
+func TestARefusedQuestionCountsNoMore(t *testing.T) {
+	var all atomic.Int64
+	a := account{turn: &turn{memoryShare: 2}, ofAll: &all, spare: 1000}
+	for range 100 {
+		a.hold(7)
+		a.holdAnswer(7)
+	}
+	if !errors.Is(a.err, errMemory) || all.Load() > 500 {
+		t.Errorf("%d bytes are counted: %v", all.Load(), a.err)
+	}
+}
+
+func TestNamesCountOnlyWhereTheyAreListed(t *testing.T) {
+	const children = 10_000
+	m := openMember(t, t.TempDir())
+	m.write(creation("/a"))
+	before, after := m.grow("/a", children)
+	m.options.TreeLimit = m.tree.Footprint() + 1<<20
+	r := m.NewReader(m.store, m.tree)
+	then, err := r.NodeAt(t.Context(), "/a", after, Names{}, anyACL)
+	if check(t, err); then.Stat.NumChildren != children {
+		t.Errorf("it had %d children", then.Stat.NumChildren)
+	}
+	r.Close()
+	if _, err := m.NewReader(m.store, m.tree).NodeAt(t.Context(), "/a", after, Names{Children: true}, anyACL); !errors.Is(err, errMemory) {
+		t.Errorf("with their names: %v", err)
+	}
+
+	m.options.TreeLimit = m.tree.Footprint() + 3<<20
+	for named, want := range map[int]error{10: nil, children: errMemory} {
+		r := m.NewReader(m.store, m.tree)
+		if _, err := r.PlanUndo(t.Context(), Undo{Path: "/a", At: before, Force: true, Named: named}); !errors.Is(err, want) {
+			t.Errorf("an undo that names %d: %v", named, err)
+		}
+		r.Close()
+	}
 }
 
 func TestAFileIsVisitedInPieces(t *testing.T) {
@@ -143,13 +197,13 @@ func TestAFileIsVisitedInPieces(t *testing.T) {
 	}
 	m.options.TreeLimit = 32 * size // Values that are replaced must not count.
 	for counter := uint32(2); counter <= writes; counter += 7 {
-		request, end := context.WithCancel(t.Context())
-		then, err := m.NewReader(m.store, m.tree).NodeAt(request, "/a", moment.Moment{Zxid: wire.NewZxid(1, counter)}, false, anyACL)
+		r := m.NewReader(m.store, m.tree)
+		then, err := r.NodeAt(t.Context(), "/a", moment.Moment{Zxid: wire.NewZxid(1, counter)}, Names{}, anyACL)
 		if check(t, err); strings.TrimSpace(string(then.Data)) != fmt.Sprint(counter) {
 			t.Fatalf("at %d: %.10q", counter, then.Data)
 		}
-		end()
-		m.awaitNothingHeld()
+		r.Close()
+		m.wantNothingHeld()
 	}
 	check(t, os.Truncate(files[1].path, 2*siftedAhead))
 	if _, err := m.at(files[1].start.Counter() + 1); err == nil || !strings.Contains(err.Error(), "damaged data") {

@@ -147,9 +147,9 @@ func (r *Reader) runGroup(ctx context.Context, group []file, s *scan) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	defer cancel() // Before the wait, since a later file may be waiting to be visited.
 	for i, f := range group {
-		siftings[i] = sifting{sieve: sieve{scan: *s}, full: make(chan struct{}), emptied: make(chan struct{})}
+		siftings[i] = sifting{sieve: sieve{scan: *s}, full: make(chan struct{}, 1), emptied: make(chan struct{}, 1)}
 		running.Go(func() { siftings[i].read(ctx, &f, r.keeper.codec) })
 	}
 	for i, f := range group {
@@ -174,9 +174,9 @@ func (s *sifting) read(ctx context.Context, f *file, codec *snapshot.Codec) {
 		if err := s.add(ctx, b); err != nil || len(s.kept) < siftedAhead {
 			return err
 		}
+		s.full <- struct{}{}
 		select {
-		case s.full <- struct{}{}:
-			<-s.emptied
+		case <-s.emptied:
 		case <-ctx.Done():
 		}
 		return ctx.Err()

@@ -47,8 +47,7 @@ type span struct {
 var errMoved = errors.New("the oldest history was dropped while it was being read; ask again, or about a later moment")
 
 // answer runs a question in its turn, and again if files have moved under it.
-// The memory of its result counts until ctx ends.
-func answer[T any](ctx context.Context, r *Reader, turn turn, question func() (T, error)) (result T, err error) {
+func answer[T any](ctx context.Context, r *Reader, turn *turn, question func() (T, error)) (result T, err error) {
 	select {
 	case turn.taken <- struct{}{}:
 		defer func() { <-turn.taken }()
@@ -56,12 +55,14 @@ func answer[T any](ctx context.Context, r *Reader, turn turn, question func() (T
 		return result, ctx.Err()
 	}
 	for range 3 {
-		r.memory = account{ofAll: &r.keeper.memory, limit: r.spareMemory() / turn.memoryShare}
+		r.memory = account{turn: turn, ofAll: &r.keeper.memory, spare: r.spareMemory()}
 		if err = r.survey(ctx); err == nil {
 			result, err = question()
 		}
 		err = cmp.Or(r.memory.err, err)
-		r.memory.settle(ctx, err == nil)
+		if r.memory.release(&r.memory.working); err != nil {
+			r.memory.release(&r.memory.answering)
+		}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, txnlog.ErrClosed) {
 			err = errMoved
 		}

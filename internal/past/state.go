@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -53,10 +54,11 @@ func (s *scope) wants(e *tree.Effect) bool {
 // state is the nodes of a scope, at some zxid.
 type state struct {
 	scope
-	memory   *account
-	nodes    map[string]*tree.Node
-	acls     aclCache
-	aclUsers map[*wire.ACL]int // by its first entry, since nodes share it
+	memory    *account
+	nodes     map[string]*tree.Node
+	onlyNamed pathSet // the children, for the depth withChildren
+	acls      aclCache
+	aclUsers  map[*wire.ACL]int // by its first entry, since nodes share it
 }
 
 // readBase lends out a snapshot's nodes, and what is known of its sessions' clients.
@@ -75,13 +77,17 @@ func (r *Reader) readBase(ctx context.Context, base *file, visitNode func(*tree.
 }
 
 func (r *Reader) load(ctx context.Context, base *file, in scope) (*state, error) {
-	s := &state{scope: in, memory: &r.memory, nodes: map[string]*tree.Node{}, aclUsers: map[*wire.ACL]int{}}
+	s := &state{scope: in, memory: &r.memory, nodes: map[string]*tree.Node{}, onlyNamed: newPathSet(&r.memory), aclUsers: map[*wire.ACL]int{}}
 	return s, r.readBase(ctx, base, s.put, func(wire.SessionID, []byte) {})
 }
 
 // put copies a node, if it is in scope.
 func (s *state) put(borrowed *tree.Node) {
-	if s.holds(borrowed.Path) {
+	switch {
+	case !s.holds(borrowed.Path):
+	case s.depth == withChildren && isBelow(borrowed.Path, s.path):
+		s.onlyNamed.set(borrowed.Path, true)
+	default:
 		s.remove(borrowed.Path)
 		n := *borrowed
 		n.Path, n.Data = strings.Clone(n.Path), s.dataOf(n.Path, n.Data)
@@ -91,6 +97,7 @@ func (s *state) put(borrowed *tree.Node) {
 }
 
 func (s *state) remove(path string) {
+	s.onlyNamed.set(path, false)
 	if n := s.nodes[path]; n != nil {
 		s.count(n, -1)
 		delete(s.nodes, path)
@@ -99,6 +106,7 @@ func (s *state) remove(path string) {
 
 // discard gives back the memory of a state that is used no more.
 func (s *state) discard() {
+	s.onlyNamed.discard()
 	for _, n := range s.nodes {
 		s.count(n, -1)
 	}
@@ -139,9 +147,9 @@ func (s *state) apply(txn *tree.Txn, e *tree.Effect) {
 			created.Owner = txn.Session
 		}
 		s.put(&created)
-	case n == nil:
 	case e.Kind == tree.Delete:
 		s.remove(e.Path)
+	case n == nil:
 	case e.Kind == tree.SetData:
 		s.count(n, -1)
 		n.Data, n.Version, n.Mzxid, n.Mtime = s.dataOf(e.Path, e.Data), e.Version, txn.Zxid, txn.Time
@@ -165,7 +173,7 @@ func (s *state) apply(txn *tree.Txn, e *tree.Effect) {
 
 // children lists the paths below each node, in order.
 func (s *state) children() map[string][]string {
-	children := map[string][]string{}
+	children := map[string][]string{s.path: slices.Collect(maps.Keys(s.onlyNamed.paths))}
 	for path := range s.nodes {
 		if parent := tree.Parent(path); path != "/" {
 			children[parent] = append(children[parent], path)

@@ -21,6 +21,8 @@ type Undo struct {
 	Force bool
 	// Reviewed, unless it is 0, is the zxid at which a person saw the plan. Later writes stay, even with Force.
 	Reviewed wire.Zxid
+	// Named is how many paths of each kind its Report lists.
+	Named int
 }
 
 // ErrSystemPath refuses an undo of the nodes that the server keeps.
@@ -43,6 +45,7 @@ type Plan struct {
 	// Ephemerals counts those that are gone, and do not come back.
 	Ephemerals int
 	Reach      Reach
+	named      int
 }
 
 type planner struct {
@@ -65,7 +68,7 @@ func (r *Reader) PlanUndo(ctx context.Context, u Undo) (*Plan, error) {
 			return nil, err
 		}
 		p := &planner{pairing: pairing{r, then, then.children()}, Undo: u, aclSetLately: map[string]bool{}}
-		p.Plan = Plan{At: zxid, Now: r.spans[len(r.spans)-1].end, Reach: r.reach()}
+		p.Plan = Plan{At: zxid, Now: r.spans[len(r.spans)-1].end, Reach: r.reach(), named: u.Named}
 		if p.Reviewed == 0 {
 			p.Reviewed = math.MaxInt64
 		}
@@ -78,6 +81,12 @@ func (r *Reader) PlanUndo(ctx context.Context, u Undo) (*Plan, error) {
 		p.Steps = slices.Concat(p.Steps, p.removals, p.rootChanges)
 		if u.Force && u.Reviewed != 0 {
 			err = p.spareLateACLs(ctx)
+		}
+		report := p.Report(nil)
+		for _, tally := range slices.Concat(report.Changes, report.Left) {
+			for _, path := range tally.Paths {
+				r.memory.holdAnswer(lineSize + sizeInJSON(path))
+			}
 		}
 		r.memory.keepForAnswer()
 		return &p.Plan, err

@@ -54,13 +54,16 @@ type NodeThen struct {
 	Paths []string `json:"paths,omitempty"`
 }
 
+// Names chooses which a NodeThen lists.
+type Names struct{ Children, Subtree bool }
+
 // NodeAt returns a node as it was.
-func (r *Reader) NodeAt(ctx context.Context, top string, at moment.Moment, recursive bool, may MayRead) (*NodeThen, error) {
+func (r *Reader) NodeAt(ctx context.Context, top string, at moment.Moment, names Names, may MayRead) (*NodeThen, error) {
 	if !r.readableNow(top, may) {
 		return nil, ErrDenied
 	}
 	in := scope{path: top, depth: withChildren, withData: true}
-	if recursive {
+	if names.Subtree {
 		in.depth = wholeSubtree
 	}
 	return answer(ctx, r, r.keeper.asking, func() (*NodeThen, error) {
@@ -77,19 +80,24 @@ func (r *Reader) NodeAt(ctx context.Context, top string, at moment.Moment, recur
 		then := &NodeThen{Zxid: zxid.String(), Exists: true, Data: n.Data, Stat: statOf(n, int32(len(children[top]))), Children: []string{}}
 		r.memory.holdAnswer(base64.StdEncoding.EncodedLen(len(n.Data)))
 		for _, child := range children[top] {
+			if !names.Children || r.memory.err != nil {
+				break
+			}
 			then.Children = append(then.Children, path.Base(child))
 			r.memory.holdAnswer(lineSize + sizeInJSON(path.Base(child)))
 		}
 		var list func(string)
 		list = func(p string) {
-			r.memory.holdAnswer(lineSize + sizeInJSON(p))
+			if r.memory.holdAnswer(lineSize + sizeInJSON(p)); r.memory.err != nil {
+				return
+			}
 			if then.Paths = append(then.Paths, p); len(children[p]) > 0 && s.readable(p, may) && r.readableNow(p, may) {
 				for _, child := range children[p] {
 					list(child)
 				}
 			}
 		}
-		if recursive {
+		if names.Subtree {
 			list(top)
 		}
 		return then, nil
