@@ -11,10 +11,8 @@ import (
 	"github.com/zabra/zabra/wire"
 )
 
-const (
-	// feedInterval is how often a feed looks at the log. So a write does no work for it.
-	feedInterval = 100 * time.Millisecond
-)
+// feedInterval is how often a feed looks at the log. So a write does no work for it.
+const feedInterval = 100 * time.Millisecond
 
 // logFeed is one request for backup_log.
 type logFeed struct {

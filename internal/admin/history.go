@@ -154,5 +154,5 @@ func (m *Monitor) undo(c *call, order *audit.Order) (fields, error) {
 			return nil, err
 		}
 	}
-	return asFields(plan.Report(verdicts))
+	return asFields(plan.Report(verdicts, u.Named))
 }

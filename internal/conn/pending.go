@@ -112,8 +112,12 @@ func (c *Conn) deferRead(r *request) bool {
 			c.stallUntilPending(c.pending.len() / 2)
 			return false
 		}
-		if p.output = c.lastListing; isMulti {
-			p.output = int32(countReads(r.body) * readPartSize)
+		if isMulti {
+			for range r.parts {
+				p.output += readPartSize
+			}
+		} else {
+			p.output = c.lastListing
 		}
 	}
 	return c.enqueue(p)

@@ -64,11 +64,6 @@ func eachRead(body []byte, visit func(q readQuery, bytes int) (more bool)) (whol
 	}
 }
 
-func countReads(body []byte) (count int) {
-	eachRead(body, func(readQuery, int) bool { count++; return true })
-	return count
-}
-
 // examinesChildren reports whether the answer needs more of them than their names.
 func (q *readQuery) examinesChildren() bool {
 	return q.filter != allChildren || q.withStats || q.withData || q.op == wire.OpListRecursive

@@ -196,9 +196,8 @@ func (l *listing) listSpan(ctx context.Context, sp *span) error {
 }
 
 func (l *listing) take(txn *tree.Txn, listed bool) {
-	clients := l.clients
 	if txn.Client != nil || txn.Session == 0 {
-		clients[txn.Session] = bytes.Clone(txn.Client)
+		l.clients[txn.Session] = bytes.Clone(txn.Client)
 	}
 	for i := range txn.Effects {
 		e := &txn.Effects[i]
@@ -212,7 +211,7 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 		l.count++
 		c := change{order: l.count, first: txn.Zxid, zxid: txn.Zxid, time: txn.Time, kind: e.Kind, op: txn.Op, session: txn.Session}
 		if shown && !l.closed.has(e.Path) && l.reachable(e.Path) {
-			c.path, c.client = strings.Clone(e.Path), clients[txn.Session]
+			c.path, c.client = strings.Clone(e.Path), l.clients[txn.Session]
 		}
 		if e.Kind == tree.Delete {
 			l.forestall(e.Path, txn.Session)
@@ -225,7 +224,7 @@ func (l *listing) take(txn *tree.Txn, listed bool) {
 	}
 	if txn.Op == wire.OpCloseSession {
 		l.endRun(txn.Session)
-		delete(clients, txn.Session)
+		delete(l.clients, txn.Session)
 	}
 }
 

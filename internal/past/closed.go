@@ -1,9 +1,6 @@
 package past
 
-import (
-	"github.com/zabra/zabra/tree"
-	"github.com/zabra/zabra/wire"
-)
+import "github.com/zabra/zabra/tree"
 
 // closedNodes are those of a scope that a caller may not read, at some zxid. A list of
 // changes needs no more of the past, so one of the whole tree takes little memory.
@@ -29,24 +26,4 @@ func (c *closedNodes) apply(e *tree.Effect) {
 	case e.Kind == tree.Delete:
 		c.set(e.Path, false)
 	}
-}
-
-// aclCache has some recent ACLs, by their encoding.
-type aclCache struct {
-	decoded map[string][]wire.ACL
-	bytes   int
-}
-
-func (c *aclCache) decode(encoded []byte) []wire.ACL {
-	acl, known := c.decoded[string(encoded)]
-	if !known {
-		const rememberedBytes = 256 << 10
-		if c.decoded == nil || c.bytes > rememberedBytes {
-			*c = aclCache{decoded: map[string][]wire.ACL{}}
-		}
-		d := wire.NewDecoder(encoded)
-		acl = d.ACLs()
-		c.decoded[string(encoded)], c.bytes = acl, c.bytes+len(encoded)
-	}
-	return acl
 }

@@ -43,7 +43,6 @@ type Keeper struct {
 	// toTrim and toPack wake the two goroutines.
 	toTrim, toPack  chan struct{}
 	asking, undoing *turn
-	memory          atomic.Int64 // of both turns
 
 	stop    context.CancelFunc
 	running sync.WaitGroup

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync/atomic"
 
 	"github.com/zabra/zabra/wire"
 )
@@ -13,6 +12,7 @@ import (
 // What each of these takes besides its path and data, with its place in a map or a growing slice.
 const (
 	nodeCost     = 256
+	liveNodeCost = 128
 	pathCost     = 64
 	aclEntryCost = 64
 	changeCost   = 256
@@ -39,11 +39,13 @@ func (r *Reader) spareMemory() int64 {
 	return max(limit-r.tree.Footprint(), 0) + limit/4
 }
 
+func (k *Keeper) memory() int64 { return k.asking.memory.Load() + k.undoing.memory.Load() }
+
 // account is an estimate of the memory behind one question.
 type account struct {
-	turn  *turn
-	ofAll *atomic.Int64
-	spare int64
+	keeper *Keeper
+	turn   *turn
+	spare  int64
 	// working ends with the question's turn, and answering with its Reader.
 	working, answering int64
 	// err stays once a limit would have been passed, and nothing more is counted. Loops look at it, and stop.
@@ -56,12 +58,15 @@ func (a *account) hold(bytes int) { a.take(&a.working, int64(bytes)) }
 // holdAnswer takes the size of some JSON.
 func (a *account) holdAnswer(bytes int) { a.take(&a.answering, answerCopies*int64(bytes)) }
 
+// holdName takes a name or a path that the answer lists.
+func (a *account) holdName(name string) { a.holdAnswer(lineSize + sizeInJSON(name)) }
+
 func (a *account) take(part *int64, bytes int64) {
 	if a.err != nil {
 		return
 	}
 	limit := a.spare / a.turn.memoryShare
-	if bytes > 0 && (a.turn.memory.Load()+bytes > limit || a.ofAll.Load()+bytes > a.spare) {
+	if bytes > 0 && (a.turn.memory.Load()+bytes > limit || a.keeper.memory()+bytes > a.spare) {
 		remedy := "name a smaller subtree or fewer changes"
 		if a.working+a.answering+bytes < limit/2 {
 			remedy = "other questions or an undo hold most of it, so ask again later"
@@ -75,7 +80,6 @@ func (a *account) take(part *int64, bytes int64) {
 func (a *account) add(part *int64, bytes int64) {
 	*part += bytes
 	a.turn.memory.Add(bytes)
-	a.ofAll.Add(bytes)
 }
 
 // keepForAnswer is for a result that refers to all that was worked on.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/zabra/zabra/internal/moment"
@@ -27,7 +26,7 @@ func (m *member) grow(parent string, children int) (before, after moment.Moment)
 
 func (m *member) wantNothingHeld() {
 	m.Helper()
-	if all, asking, undoing := m.memory.Load(), m.asking.memory.Load(), m.undoing.memory.Load(); all != 0 || asking != 0 || undoing != 0 {
+	if all, asking, undoing := m.memory(), m.asking.memory.Load(), m.undoing.memory.Load(); all != 0 || asking != 0 || undoing != 0 {
 		m.Fatalf("%d bytes stay counted: %d for questions, and %d for undos", all, asking, undoing)
 	}
 }
@@ -146,14 +145,14 @@ func TestQuestionsAndUndosLeaveEachOtherRoom(t *testing.T) {
 }
 
 func TestARefusedQuestionCountsNoMore(t *testing.T) {
-	var all atomic.Int64
-	a := account{turn: &turn{memoryShare: 2}, ofAll: &all, spare: 1000}
+	k := NewKeeper(Options{})
+	a := account{keeper: k, turn: k.asking, spare: 1000}
 	for range 100 {
 		a.hold(7)
 		a.holdAnswer(7)
 	}
-	if !errors.Is(a.err, errMemory) || all.Load() > 500 {
-		t.Errorf("%d bytes are counted: %v", all.Load(), a.err)
+	if !errors.Is(a.err, errMemory) || k.memory() > 500 {
+		t.Errorf("%d bytes are counted: %v", k.memory(), a.err)
 	}
 }
 

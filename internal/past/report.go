@@ -35,8 +35,8 @@ var (
 	}
 )
 
-// Report takes the verdicts on the steps, or none if they have not been taken.
-func (p *Plan) Report(verdicts []wire.Code) *Report {
+// Report takes the verdicts on the steps, or none if they have not been taken. It names so many paths of each kind.
+func (p *Plan) Report(verdicts []wire.Code, named int) *Report {
 	r := &Report{At: p.At.String(), Now: p.Now.String(), Changes: []Tally{}, Left: []Tally{}, Ephemerals: p.Ephemerals, Reach: p.Reach}
 	count := func(tallies *[]Tally, what, path string) {
 		i := slices.IndexFunc(*tallies, func(t Tally) bool { return t.What == what })
@@ -44,7 +44,7 @@ func (p *Plan) Report(verdicts []wire.Code) *Report {
 			i, *tallies = len(*tallies), append(*tallies, Tally{What: what})
 		}
 		t := &(*tallies)[i]
-		if t.Count++; t.Count <= p.named {
+		if t.Count++; t.Count <= named {
 			t.Paths = append(t.Paths, path)
 		}
 	}

@@ -55,7 +55,7 @@ func answer[T any](ctx context.Context, r *Reader, turn *turn, question func() (
 		return result, ctx.Err()
 	}
 	for range 3 {
-		r.memory = account{turn: turn, ofAll: &r.keeper.memory, spare: r.spareMemory()}
+		r.memory = account{keeper: r.keeper, turn: turn, spare: r.spareMemory()}
 		if err = r.survey(ctx); err == nil {
 			result, err = question()
 		}

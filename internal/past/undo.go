@@ -21,7 +21,7 @@ type Undo struct {
 	Force bool
 	// Reviewed, unless it is 0, is the zxid at which a person saw the plan. Later writes stay, even with Force.
 	Reviewed wire.Zxid
-	// Named is how many paths of each kind its Report lists.
+	// Named is how many paths of each kind will be reported, which takes memory too.
 	Named int
 }
 
@@ -45,7 +45,6 @@ type Plan struct {
 	// Ephemerals counts those that are gone, and do not come back.
 	Ephemerals int
 	Reach      Reach
-	named      int
 }
 
 type planner struct {
@@ -68,7 +67,7 @@ func (r *Reader) PlanUndo(ctx context.Context, u Undo) (*Plan, error) {
 			return nil, err
 		}
 		p := &planner{pairing: pairing{r, then, then.children()}, Undo: u, aclSetLately: map[string]bool{}}
-		p.Plan = Plan{At: zxid, Now: r.spans[len(r.spans)-1].end, Reach: r.reach(), named: u.Named}
+		p.Plan = Plan{At: zxid, Now: r.spans[len(r.spans)-1].end, Reach: r.reach()}
 		if p.Reviewed == 0 {
 			p.Reviewed = math.MaxInt64
 		}
@@ -82,10 +81,10 @@ func (r *Reader) PlanUndo(ctx context.Context, u Undo) (*Plan, error) {
 		if u.Force && u.Reviewed != 0 {
 			err = p.spareLateACLs(ctx)
 		}
-		report := p.Report(nil)
+		report := p.Report(nil, u.Named)
 		for _, tally := range slices.Concat(report.Changes, report.Left) {
 			for _, path := range tally.Paths {
-				r.memory.holdAnswer(lineSize + sizeInJSON(path))
+				r.memory.holdName(path)
 			}
 		}
 		r.memory.keepForAnswer()
@@ -190,7 +189,7 @@ func (p *planner) leave(path, why string) {
 // addStep also counts what the step will add to the tree, since the plan is held until then.
 func (p *planner) addStep(steps *[]prepare.Amendment, step prepare.Amendment) {
 	if p.memory.hold(stepCost + rounded(len(step.Data))); step.Kind == tree.Create {
-		p.memory.hold(nodeCost/2 + len(step.Path))
+		p.memory.hold(liveNodeCost + len(step.Path))
 	}
 	if p.memory.err == nil {
 		*steps = append(*steps, step)

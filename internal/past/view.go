@@ -79,16 +79,18 @@ func (r *Reader) NodeAt(ctx context.Context, top string, at moment.Moment, names
 		n, children := s.nodes[top], s.children()
 		then := &NodeThen{Zxid: zxid.String(), Exists: true, Data: n.Data, Stat: statOf(n, int32(len(children[top]))), Children: []string{}}
 		r.memory.holdAnswer(base64.StdEncoding.EncodedLen(len(n.Data)))
-		for _, child := range children[top] {
-			if !names.Children || r.memory.err != nil {
-				break
+		if names.Children {
+			for _, child := range children[top] {
+				name := path.Base(child)
+				if r.memory.holdName(name); r.memory.err != nil {
+					break
+				}
+				then.Children = append(then.Children, name)
 			}
-			then.Children = append(then.Children, path.Base(child))
-			r.memory.holdAnswer(lineSize + sizeInJSON(path.Base(child)))
 		}
 		var list func(string)
 		list = func(p string) {
-			if r.memory.holdAnswer(lineSize + sizeInJSON(p)); r.memory.err != nil {
+			if r.memory.holdName(p); r.memory.err != nil {
 				return
 			}
 			if then.Paths = append(then.Paths, p); len(children[p]) > 0 && s.readable(p, may) && r.readableNow(p, may) {
